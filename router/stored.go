@@ -1,0 +1,64 @@
+package router
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"qtag/store"
+)
+
+var schema = store.Schema{Name: "router", Steps: []string{`
+	CREATE TABLE qtag_routes (
+		route   TEXT PRIMARY KEY,
+		session TEXT NOT NULL,
+		cwd     TEXT NOT NULL,
+		primed  BOOLEAN NOT NULL
+	)`,
+}}
+
+// Stored is the [SessionRouter] that keeps routes in the store.
+type Stored struct {
+	db    *store.DB
+	scope Scope
+}
+
+// New returns a router for a scope. The empty scope is [ScopeUser].
+func New(ctx context.Context, db *store.DB, scope Scope) (*Stored, error) {
+	scope = cmp.Or(scope, ScopeUser)
+	if !slices.Contains([]Scope{ScopeUser, ScopeThread, ScopeChatThread, ScopeSingle}, scope) {
+		return nil, fmt.Errorf("router: scope %q is not user, thread, chat_thread or single", scope)
+	}
+	if err := db.Migrate(ctx, schema); err != nil {
+		return nil, err
+	}
+	return &Stored{db, scope}, nil
+}
+
+// Scope implements [SessionRouter].
+func (r *Stored) Scope() Scope { return r.scope }
+
+// Route implements [SessionRouter].
+func (r *Stored) Route(address Address) Key { return r.scope.Route(address) }
+
+// Session implements [SessionRouter].
+func (r *Stored) Session(ctx context.Context, route Key) (Session, error) {
+	session, _, err := store.One(r.db.Read(ctx), func(row store.Row) (s Session, err error) {
+		err = row.Scan(&s.ID, &s.Cwd, &s.Primed)
+		return s, err
+	}, `SELECT session, cwd, primed FROM qtag_routes WHERE route = $1`, route)
+	return session, err
+}
+
+// Bind implements [SessionRouter].
+func (r *Stored) Bind(tx *store.Tx, route Key, session Session) error {
+	return tx.Do(`INSERT INTO qtag_routes (route, session, cwd, primed) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (route) DO UPDATE SET session = excluded.session, cwd = excluded.cwd, primed = excluded.primed`,
+		route, session.ID, session.Cwd, session.Primed)
+}
+
+// Unbind implements [SessionRouter].
+func (r *Stored) Unbind(tx *store.Tx, route Key) error {
+	return tx.Do(`DELETE FROM qtag_routes WHERE route = $1`, route)
+}

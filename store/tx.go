@@ -1,0 +1,89 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"runtime/debug"
+)
+
+// Tx is one write in progress. It is valid only inside the function given to
+// [DB.Write].
+type Tx struct {
+	conn       *sql.Conn
+	statements statements
+	committed  []func()
+	broken     error // the transaction is in an unknown state and must not commit
+}
+
+// Exec runs a statement and returns how many rows it changed.
+func (tx *Tx) Exec(query string, args ...any) (changed int64, err error) {
+	statement, err := tx.statements.get(context.Background(), query)
+	if err != nil {
+		return 0, err
+	}
+	result, err := statement.ExecContext(context.Background(), args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+// Do is [Tx.Exec] for callers that need no count.
+func (tx *Tx) Do(query string, args ...any) error {
+	_, err := tx.Exec(query, args...)
+	return err
+}
+
+// Query runs a query that sees the transaction's own changes. Close the rows
+// before the next statement.
+func (tx *Tx) Query(query string, args ...any) (*sql.Rows, error) {
+	return view{context.Background(), &tx.statements}.Query(query, args...)
+}
+
+// AfterCommit calls do once the write is durable, before Write returns, and
+// never if the write fails. Such calls run one at a time in commit order, which
+// keeps state in memory in step with the store. They must not block or panic.
+func (tx *Tx) AfterCommit(do func()) { tx.committed = append(tx.committed, do) }
+
+// Try runs part of a write. If the part fails or panics it alone is undone, and
+// the write may go on.
+func (tx *Tx) Try(part func(*Tx) error) error {
+	if tx.broken == nil {
+		tx.broken = tx.Do("SAVEPOINT qtag")
+	}
+	if tx.broken != nil {
+		return tx.broken
+	}
+	callbacks := len(tx.committed)
+	err := tx.call(part)
+	if err != nil && tx.broken == nil {
+		tx.committed = tx.committed[:callbacks]
+		// A full disk makes SQLite drop the whole transaction, savepoint included.
+		if tx.Do("ROLLBACK TO SAVEPOINT qtag") != nil {
+			tx.broken = err
+		}
+	}
+	if tx.broken == nil {
+		tx.broken = tx.Do("RELEASE SAVEPOINT qtag")
+	}
+	if err != nil {
+		return err
+	}
+	return tx.broken
+}
+
+func (tx *Tx) call(change func(*Tx) error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("store: panic in a write: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return change(tx)
+}
+
+// script runs statements that are used once, and so are not worth keeping.
+func (tx *Tx) script(statements string) error {
+	_, err := tx.conn.ExecContext(context.Background(), statements)
+	return err
+}

@@ -1,0 +1,142 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"database/sql/driver"
+	"fmt"
+	"sync"
+)
+
+// maxBatch bounds how long the first write of a group waits for the last.
+const maxBatch = 256
+
+type write struct {
+	change func(*Tx) error
+	err    error
+	done   chan struct{}
+}
+
+// writer commits whatever is waiting as one group. It has no timer, so a lone
+// write is not delayed, and no goroutine while nothing waits.
+type writer struct {
+	driver Driver
+	tx     *Tx // the write connection; used by drain alone
+
+	mu       sync.Mutex
+	waiting  []*write
+	draining bool
+	stopped  bool
+	drained  sync.WaitGroup
+}
+
+func (w *writer) submit(change func(*Tx) error) error {
+	next := &write{change: change, done: make(chan struct{})}
+	w.mu.Lock()
+	if w.stopped {
+		w.mu.Unlock()
+		return ErrClosed
+	}
+	w.waiting = append(w.waiting, next)
+	if !w.draining {
+		w.draining = true
+		w.drained.Go(w.drain)
+	}
+	w.mu.Unlock()
+	<-next.done
+	return next.err
+}
+
+func (w *writer) drain() {
+	for batch := w.take(); len(batch) > 0; batch = w.take() {
+		err := w.commit(batch)
+		if err != nil {
+			err = fmt.Errorf("store: %w", err)
+		}
+		for _, write := range batch {
+			write.err = cmp.Or(write.err, err)
+			close(write.done)
+		}
+	}
+}
+
+func (w *writer) take() []*write {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	size := min(len(w.waiting), maxBatch)
+	batch := w.waiting[:size]
+	if w.waiting = w.waiting[size:]; len(w.waiting) == 0 {
+		w.waiting = nil
+	}
+	w.draining = size > 0
+	return batch
+}
+
+func (w *writer) commit(batch []*write) error {
+	if err := w.begin(); err != nil {
+		return err
+	}
+	tx := w.tx
+	defer func() { tx.committed, tx.broken = nil, nil }()
+	if len(batch) == 1 { // alone, it needs no savepoint
+		if batch[0].err = tx.call(batch[0].change); batch[0].err != nil {
+			w.rollback()
+			return nil
+		}
+	} else {
+		for _, write := range batch {
+			write.err = tx.Try(write.change)
+		}
+	}
+	if tx.broken == nil {
+		tx.broken = tx.Do("COMMIT")
+	}
+	if tx.broken != nil {
+		w.rollback()
+		return tx.broken
+	}
+	for _, do := range tx.committed {
+		do()
+	}
+	return nil
+}
+
+func (w *writer) begin() error {
+	if w.tx == nil {
+		conn, err := w.driver.Handle.Conn(context.Background())
+		if err != nil {
+			return err
+		}
+		w.tx = &Tx{conn: conn}
+		w.tx.statements.source = conn
+	}
+	err := w.tx.Do(w.driver.Begin)
+	if err != nil {
+		w.disconnect()
+	}
+	return err
+}
+
+func (w *writer) rollback() {
+	if w.tx.Do("ROLLBACK") != nil {
+		w.disconnect()
+	}
+}
+
+// disconnect discards the write connection, which may hold half a transaction
+// and so must not return to the pool.
+func (w *writer) disconnect() {
+	w.tx.statements.close()
+	_ = w.tx.conn.Raw(func(any) error { return driver.ErrBadConn })
+	w.tx = nil
+}
+
+func (w *writer) stop() {
+	w.mu.Lock()
+	w.stopped = true
+	w.mu.Unlock()
+	w.drained.Wait()
+	if w.tx != nil {
+		w.disconnect()
+	}
+}
