@@ -7,7 +7,9 @@ package router
 
 import (
 	"context"
+	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"qtag/store"
 )
@@ -16,7 +18,8 @@ import (
 type SessionID string
 
 // Key names a route. Ids appear in it byte for byte, except that ":" and "%"
-// are percent-encoded, so that two different addresses never share a key.
+// are percent-encoded, so that two different addresses never share a key, as
+// are NUL and invalid UTF-8, which a database may refuse.
 type Key string
 
 // Scope says which messages share a session.
@@ -78,7 +81,22 @@ func (s Scope) Shared(group bool) bool { return s == ScopeSingle || group && s !
 
 func join(parts ...string) Key {
 	for i, part := range parts {
-		parts[i] = strings.ReplaceAll(strings.ReplaceAll(part, "%", "%25"), ":", "%3A")
+		parts[i] = escape(part)
 	}
 	return Key(strings.Join(parts, ":"))
+}
+
+func escape(id string) string {
+	var escaped strings.Builder
+	copied := 0
+	for i, r := range id {
+		if r == ':' || r == '%' || r == 0 || r == utf8.RuneError && !strings.HasPrefix(id[i:], "\ufffd") {
+			fmt.Fprintf(&escaped, "%s%%%02X", id[copied:i], id[i])
+			copied = i + 1
+		}
+	}
+	if copied == 0 {
+		return id
+	}
+	return escaped.String() + id[copied:]
 }

@@ -26,6 +26,7 @@ func Each(r Reader, visit func(Row) error, query string, args ...any) error {
 	if err != nil {
 		return err
 	}
+	defer rows.Close() // a visit that panics must not keep one of the few connections
 	for err == nil && rows.Next() {
 		err = visit(rows)
 	}

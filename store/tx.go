@@ -18,6 +18,9 @@ type Tx struct {
 
 // Exec runs a statement and returns how many rows it changed.
 func (tx *Tx) Exec(query string, args ...any) (changed int64, err error) {
+	if tx.broken != nil { // with the transaction gone, the statement would commit by itself
+		return 0, tx.broken
+	}
 	statement, err := tx.statements.get(context.Background(), query)
 	if err != nil {
 		return 0, err
@@ -38,6 +41,9 @@ func (tx *Tx) Do(query string, args ...any) error {
 // Query runs a query that sees the transaction's own changes. Close the rows
 // before the next statement.
 func (tx *Tx) Query(query string, args ...any) (*sql.Rows, error) {
+	if tx.broken != nil {
+		return nil, tx.broken
+	}
 	return view{context.Background(), &tx.statements}.Query(query, args...)
 }
 

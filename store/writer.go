@@ -118,7 +118,7 @@ func (w *writer) begin() error {
 }
 
 func (w *writer) rollback() {
-	if w.tx.Do("ROLLBACK") != nil {
+	if w.tx.script("ROLLBACK") != nil {
 		w.disconnect()
 	}
 }

@@ -14,7 +14,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	_ "modernc.org/sqlite" // registers the driver
+	"modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
 
 	"qtag/store"
 )
@@ -40,7 +41,7 @@ func Open(ctx context.Context, dir string) (*store.DB, error) {
 	path := filepath.Join(dir, FileName)
 	handle, err := connect(ctx, path)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), unlock())
+		return nil, errors.Join(fmt.Errorf("open %s: %w", path, explain(err)), unlock())
 	}
 	return store.New(store.Driver{
 		Handle: handle,
@@ -65,6 +66,12 @@ func connect(ctx context.Context, path string) (*sql.DB, error) {
 	source := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: url.Values{"_pragma": {
 		"busy_timeout(5000)", "synchronous(FULL)", "fullfsync(1)", "temp_store(MEMORY)", "cache_size(-1024)", "journal_size_limit(8388608)",
 	}}.Encode()}
+	// Closing a writable handle would fold the log of a crashed, newer qtag into its file.
+	if _, err := os.Stat(path + "-wal"); err == nil {
+		if err := inspect(ctx, source.String()+"&mode=ro"); err != nil {
+			return nil, err
+		}
+	}
 	handle, err := sql.Open("sqlite", source.String())
 	if err != nil {
 		return nil, err
@@ -77,19 +84,41 @@ func connect(ctx context.Context, path string) (*sql.DB, error) {
 	return handle, nil
 }
 
-// adopt checks the format before anything is written.
-func adopt(ctx context.Context, handle *sql.DB) error {
-	var found int
-	if err := handle.QueryRowContext(ctx, "PRAGMA user_version").Scan(&found); err != nil {
+func explain(err error) error {
+	cause, ok := errors.AsType[*sqlite.Error](err)
+	if ok && (cause.Code() == codes.SQLITE_CORRUPT || cause.Code() == codes.SQLITE_NOTADB) {
+		return fmt.Errorf("the file is damaged; restore it from a backup, or move it away to start afresh: %w", err)
+	}
+	return err
+}
+
+func inspect(ctx context.Context, source string) error {
+	handle, err := sql.Open("sqlite", source)
+	if err != nil {
 		return err
 	}
+	_, err = checkFormat(ctx, handle)
+	return errors.Join(err, handle.Close())
+}
+
+func checkFormat(ctx context.Context, handle *sql.DB) (found int, err error) {
+	err = handle.QueryRowContext(ctx, "PRAGMA user_version").Scan(&found)
 	if found > format {
-		return fmt.Errorf("its format is %d and this build knows %d: %w", found, format, store.ErrNewer)
+		err = fmt.Errorf("its format is %d and this build knows %d: %w", found, format, store.ErrNewer)
+	}
+	return found, err
+}
+
+// adopt checks the format before anything is written.
+func adopt(ctx context.Context, handle *sql.DB) error {
+	found, err := checkFormat(ctx, handle)
+	if err != nil {
+		return err
 	}
 	setup := "PRAGMA journal_mode = WAL"
 	if found < format {
 		setup += fmt.Sprintf("; PRAGMA user_version = %d", format)
 	}
-	_, err := handle.ExecContext(ctx, setup)
+	_, err = handle.ExecContext(ctx, setup)
 	return err
 }
