@@ -25,12 +25,13 @@ func LinkImages(text string) string {
 		}
 		text = defused
 	}
-	return defuse(text, nil)
+	return defuse(defuse(text, nil), nil) // the first may add the text's only link
 }
 
 // defuse rewrites the images and tags that start outside code.
 func defuse(text string, code []span) string {
 	hasDefinitions, lastLoader := strings.Contains(text, "]:"), lastLoadingAttribute(text)
+	hasLinks := hasDefinitions || strings.Contains(text, "](")
 	var out []byte
 	copied := 0
 	for i := 0; i < len(text); i++ {
@@ -42,7 +43,9 @@ func defuse(text string, code []span) string {
 		var size int
 		switch text[i] {
 		case '!':
-			replacement, size = defuseImage(text[i:], hasDefinitions)
+			if hasLinks {
+				replacement, size = defuseImage(text[i:], hasDefinitions)
+			}
 		case '<':
 			replacement, size = defuseTag(text[i:], i < lastLoader)
 		}

@@ -30,9 +30,13 @@ func Split(text string, maxBytes int, measure func(string) int, maxParts int) (p
 			break
 		}
 	}
+	s.keepOpener()
 	s.flush()
 	return s.parts, s.cut
 }
+
+// widestRune is no smaller than any one rune, in bytes or escaped for JSON.
+const widestRune = "\U0010FFFF\x00"
 
 func blank(s string) bool { return strings.TrimSpace(s) == "" }
 
@@ -54,9 +58,15 @@ func closeFence(text string) string {
 type frame struct {
 	opener, closer string
 	closerSize     int
+	// margin starts the rest of a line that was cut, which would leave a quote without it.
+	margin string
 	// outdent is taken off each line of a fence that was cut off from its list,
 	// where so much indentation would turn the fence itself into code.
 	outdent string
+	// first is the opener as it was written, with its bullet if it has one.
+	first string
+	// empty says that no line of the fence has been sent or is waiting to be.
+	empty bool
 }
 
 type splitter struct {
@@ -79,6 +89,7 @@ type splitter struct {
 
 func (s *splitter) add(line string) {
 	if s.at.fence.open() && s.at.fence.leftBy(line) {
+		s.keepOpener()
 		s.at.fence, s.frame = fence{}, frame{}
 	}
 	next := s.at.after(line)
@@ -93,23 +104,36 @@ func (s *splitter) add(line string) {
 	s.at = next
 }
 
+// keepOpener sends the opener of a fence that ends with no code in it, since the
+// opener itself may hold words.
+func (s *splitter) keepOpener() {
+	if s.frame.opener != "" && s.frame.empty {
+		s.worth = len(s.part)
+	}
+}
+
 func (s *splitter) addOpener(line string, f fence) {
 	closer := "\n" + f.margin + f.marker
-	framed := frame{opener: f.margin + f.marker + f.info + "\n", closer: closer, closerSize: s.measure(closer)}
-	if s.measure(framed.opener)+framed.closerSize > s.limit/2 {
+	framed := frame{opener: f.margin + f.marker + f.info + "\n", closer: closer, closerSize: s.measure(closer), empty: true}
+	if strings.Contains(f.margin, ">") {
+		framed.margin = f.margin
+	}
+	longInfo := f.info != "" && s.measure(f.info) > s.limit/4
+	if longInfo {
 		framed.opener = f.margin + f.marker + "\n"
 	}
 	size := s.measure(line)
-	if max(size, s.measure(framed.opener))+framed.closerSize+s.measure("\U0010FFFF") > s.limit {
+	if max(size, s.measure(framed.opener))+framed.closerSize+s.measure(framed.margin)+s.measure(widestRune) > s.limit {
 		s.addText(line) // the frame would leave no room for what it holds
 		return
 	}
 	if s.size+size+framed.closerSize > s.limit {
 		s.flush()
 	}
+	framed.first = line
 	s.frame, s.opened = framed, len(s.part)
 	s.write(line, size)
-	if framed.opener != f.margin+f.marker+f.info+"\n" { // no later part repeats its info
+	if _, bulleted := skipContainers(line); longInfo || bulleted && columns(line) >= 4 { // no later part could repeat it
 		s.worth = len(s.part)
 	}
 }
@@ -122,6 +146,7 @@ func (s *splitter) addCloser(line string) {
 	line = strings.TrimPrefix(line, s.frame.outdent)
 	size := s.measure(line)
 	if s.size+size > s.limit {
+		s.keepOpener()
 		s.flush() // which closes the fence
 		s.part, s.size = s.part[:0], 0
 	} else {
@@ -148,6 +173,7 @@ func (s *splitter) addText(line string) {
 		s.writeText(piece, s.measure(piece))
 		if rest = rest[len(piece):]; rest != "" {
 			s.flush()
+			s.write(s.frame.margin, s.measure(s.frame.margin))
 		}
 	}
 }
@@ -179,7 +205,7 @@ func (s *splitter) writeText(text string, size int) {
 	switch {
 	case !blank(text):
 		s.write(text, size)
-		s.worth = len(s.part)
+		s.worth, s.frame.empty = len(s.part), false
 	case len(s.part) > 0:
 		s.write(text, size)
 	}
@@ -192,6 +218,7 @@ func (s *splitter) write(text string, size int) {
 
 // flush ends the part and starts the next, inside the fence if one is open.
 func (s *splitter) flush() {
+	unsent := s.frame.empty && s.worth <= s.opened
 	switch {
 	case s.worth == 0:
 	case s.maxParts > 0 && len(s.parts) == s.maxParts:
@@ -202,11 +229,17 @@ func (s *splitter) flush() {
 		s.parts = append(s.parts, string(bytes.TrimRight(s.part[:s.worth], "\r\n")))
 	}
 	s.part, s.size, s.worth, s.opened = s.part[:0], 0, 0, 0
-	if f := &s.frame; f.opener != "" {
+	switch f := &s.frame; {
+	case f.opener == "":
+	case unsent && columns(f.first) < 4:
+		s.write(f.first, s.measure(f.first))
+	default:
 		if columns(f.opener) >= 4 {
 			f.outdent = indentation(f.opener)
+			f.margin = strings.TrimPrefix(f.margin, f.outdent)
 			f.opener, f.closer = f.opener[len(f.outdent):], "\n"+f.closer[1+len(f.outdent):]
 		}
+		f.empty = unsent
 		s.write(f.opener, s.measure(f.opener))
 	}
 }
