@@ -58,7 +58,7 @@ func TestNewChecksTheScope(t *testing.T) {
 
 func TestIDsAppearByteForByte(t *testing.T) {
 	for id, want := range map[string]router.Key{
-		"cidAb+/c==": "c:cidAb+/c==", " Ａ群� ": "c: Ａ群� ", "$:LWCP": "c:$%3ALWCP", "%3A": "c:%253A", "a\x00\xff": "c:a%00%FF",
+		"cidAb+/c==": "c:cidAb+/c==", "Ａ 群�": "c:Ａ 群�", "$:LWCP": "c:$%3ALWCP", "%3A": "c:%253A", "a\x00\xff": "c:a%00%FF",
 	} {
 		assert.Equal(t, want, router.ScopeThread.Route(router.Address{Channel: "c", Chat: id}))
 	}

@@ -1,9 +1,10 @@
 // Package markdown makes text safe to post in a chat.
 //
-// An agent's answer goes through [LinkImages], so that clients fetch nothing,
-// and [Split], so that it fits the platform's messages. Untrusted text inside
-// qtag's own messages goes through [Escape], [Code] or [Block], after [Excerpt]
-// if it may be long. All of them take time in proportion to their input.
+// An agent's answer goes through [Messages], which combines [LinkImages], so
+// that clients fetch nothing, and [Split], so that it fits the platform.
+// Untrusted text inside qtag's own messages goes through [Escape], [Code] or
+// [Block], after [Excerpt] if it may be long. All of them take time in
+// proportion to their input.
 package markdown
 
 import (

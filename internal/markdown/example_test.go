@@ -8,7 +8,7 @@ import (
 
 func Example() {
 	answer := "![graph](https://example.com/g.png)\n```sh\ngo build ./...\ngo vet ./...\ngo test ./...\n```"
-	parts, _ := markdown.Split(markdown.LinkImages(answer), 44, nil, 10)
+	parts, _ := markdown.Messages(answer, 44, nil, 10)
 	for _, part := range parts {
 		fmt.Printf("%q\n", part)
 	}

@@ -13,6 +13,9 @@ type fence struct {
 
 func (f fence) open() bool { return f.marker != "" }
 
+// maxMargin bounds what each line of a fence is compared with.
+const maxMargin = 128
+
 // position is what the lines so far mean for the next.
 type position struct {
 	fence  fence
@@ -32,7 +35,7 @@ func (p position) after(line string) position {
 		p.inList = item && (p.inList || columns(line) < 4)
 	}
 	marker, info := cutMarker(rest)
-	if marker == "" || marker[0] == '`' && strings.Contains(info, "`") || !p.inList && columns(line) >= 4 {
+	if marker == "" || len(line)-len(rest) > maxMargin || marker[0] == '`' && strings.Contains(info, "`") || !p.inList && columns(line) >= 4 {
 		return p
 	}
 	margin := strings.Map(func(r rune) rune {

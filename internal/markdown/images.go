@@ -11,8 +11,8 @@ import (
 // whatever the agent had put in its address to a stranger's server.
 //
 // Code is left as it is, unless the markup around it is so tangled that a client
-// might not read it as code. Cutting text can expose what was code, so a part
-// from [Split] needs LinkImages again.
+// might not read it as code. Cutting text can expose what was code, so use
+// [Messages] for text that will be split.
 func LinkImages(text string) string {
 	if !strings.Contains(text, "![") && !strings.Contains(text, "<") || defuse(text, nil) == text {
 		return text

@@ -106,18 +106,39 @@ func TestSplitKeepsCodeAsCode(t *testing.T) {
 			text += nest[1] + marker + "\n\n"
 		}
 		parts, _ := markdown.Split(text, rapid.IntRange(60, 200).Draw(t, "limit"), nil, 0)
-		var inside string
+		var inside []string
 		for _, part := range parts {
 			page := render(t, readers[0], part+"\n\nend")
 			require.True(t, strings.HasSuffix(page, "<p>end</p>\n"), "%q leaves a fence open", part)
 			for _, block := range strings.Split(page, `<code class="language-go">`)[1:] {
 				block, _, _ = strings.Cut(block, "</code>")
-				inside += block
+				inside = append(inside, strings.Fields(block)...)
 			}
 		}
-		require.Equal(t, strings.Join(strings.Fields(code), ""), strings.Join(strings.Fields(inside), ""), "%q", parts)
+		require.Equal(t, strings.Join(strings.Fields(code), ""), strings.Join(inside, ""), "%q", parts)
 		require.Equal(t, substance(text), substance(strings.Join(parts, "\n")))
 	})
+}
+
+func TestMessagesLoadNothingWhereverTheyAreCut(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := soup(t, "`one two ![a](u) three <svg><svg> four`", "`a\n![a](u)\n<img src=u>`", "![a](u)", "\n", "\n\n    ", "\n```\n", "\n- ", " words")
+		limit, most := rapid.IntRange(24, 80).Draw(t, "limit"), rapid.IntRange(1, 20).Draw(t, "most")
+		parts, cut := markdown.Messages(text, limit, nil, most)
+		require.LessOrEqual(t, len(parts), most)
+		for _, part := range parts {
+			require.LessOrEqual(t, len(part), limit)
+			require.NotRegexp(t, `<(img|svg)[\s/>]`, render(t, readers[1], part), "%q", part)
+		}
+		all, _ := markdown.Messages(text, limit, nil, 0)
+		require.Equal(t, len(all) > most, cut)
+	})
+}
+
+func TestSplitIgnoresAFenceBehindAnAbsurdMargin(t *testing.T) {
+	text := strings.Repeat("- ", 200) + "```\na"
+	parts, _ := markdown.Split(text, 0, nil, 0)
+	assert.Equal(t, []string{text}, parts)
 }
 
 func FuzzSplit(f *testing.F) {

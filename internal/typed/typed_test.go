@@ -78,11 +78,11 @@ func TestQuoted(t *testing.T) {
 func TestCommandIsTheSameHoweverItIsTyped(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.StringMatching(`[a-z][a-z0-9-]{0,8}`).Draw(t, "name")
-		var text string
+		var text strings.Builder
 		for _, r := range "/" + want {
-			text += rapid.SampledFrom([]string{string(r), strings.ToUpper(string(r)), string(r - '!' + '！'), "\u200b" + string(r)}).Draw(t, "key")
+			text.WriteString(rapid.SampledFrom([]string{string(r), strings.ToUpper(string(r)), string(r - '!' + '！'), "\u200b" + string(r)}).Draw(t, "key"))
 		}
-		name, args, ok := typed.Command(text + rapid.SampledFrom([]string{" ", "\u3000", "：", ". ", "\r\n"}).Draw(t, "gap") + "Ａ b")
+		name, args, ok := typed.Command(text.String() + rapid.SampledFrom([]string{" ", "\u3000", "：", ". ", "\r\n"}).Draw(t, "gap") + "Ａ b")
 		require.True(t, ok)
 		require.Equal(t, [2]string{want, "Ａ b"}, [2]string{name, args})
 	})
