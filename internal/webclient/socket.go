@@ -34,15 +34,16 @@ func (c *Client) Dial(ctx context.Context, address string) (*Socket, Response, e
 	return &Socket{Conn: conn}, response, nil
 }
 
-// Next waits for a message, until the socket is closed, and returns it with its
-// size. Past [MaxFrame] it returns the start and discards the rest. The bytes
-// are valid until the next call. Pongs are seen only while Next is running.
-func (s *Socket) Next() (message []byte, size int64, err error) {
+// Next waits for a message, and returns it with its size. Past [MaxFrame] it
+// returns the start and discards the rest. The bytes are valid until the next
+// call. Pongs are seen only while Next is running, and the end of ctx closes
+// the socket.
+func (s *Socket) Next(ctx context.Context) (message []byte, size int64, err error) {
 	const keepBuffer = 64 << 10
 	if s.buffer.Reset(); s.buffer.Cap() > keepBuffer {
 		s.buffer = bytes.Buffer{}
 	}
-	_, reader, err := s.Reader(context.Background())
+	_, reader, err := s.Reader(ctx)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -1,0 +1,79 @@
+package dingtalk
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/jonboulle/clockwork"
+)
+
+// Config describes one DingTalk app. Only its credentials are required.
+type Config struct {
+	// ClientID and ClientSecret are the app's credentials, once called AppKey
+	// and AppSecret. The id is also the robot's code.
+	ClientID     string
+	ClientSecret string
+	// APIHost replaces https://api.dingtalk.com, and OAPIHost replaces
+	// https://oapi.dingtalk.com. A session webhook anywhere else is not used.
+	APIHost  string
+	OAPIHost string
+	// HTTPClient carries every call and the socket. Nil means a client of the
+	// adapter's own, which honours HTTPS_PROXY and NO_PROXY.
+	HTTPClient *http.Client
+	// AtSender starts an answer in a group by mentioning who asked. Only the
+	// session webhook can do that.
+	AtSender bool
+	// RobotName is the robot's display name. Rich text keeps the mention of the
+	// robot as plain words, which are removed only if they match this.
+	RobotName string
+	// HostOwnsSocket makes [Adapter.Run] open no socket. Messages then come
+	// through [Adapter.HandleCallback] or [Adapter.Deliver].
+	HostOwnsSocket bool
+	// Logger is [slog.Default] if nil.
+	Logger *slog.Logger
+	// Clock is the real one if nil.
+	Clock clockwork.Clock
+}
+
+// checked returns the config with its defaults filled in.
+func (c Config) checked() (Config, error) {
+	c.ClientID = strings.TrimSpace(c.ClientID)
+	c.ClientSecret = strings.TrimSpace(c.ClientSecret)
+	c.RobotName = strings.TrimPrefix(strings.TrimSpace(c.RobotName), "@")
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	if c.Clock == nil {
+		c.Clock = clockwork.NewRealClock()
+	}
+	return c, errors.Join(
+		needed("ClientID", c.ClientID),
+		needed("ClientSecret", c.ClientSecret),
+		fillHost("APIHost", &c.APIHost, "https://api.dingtalk.com"),
+		fillHost("OAPIHost", &c.OAPIHost, "https://oapi.dingtalk.com"),
+	)
+}
+
+func needed(field, value string) error {
+	if value == "" {
+		return fmt.Errorf("dingtalk: Config.%s is required", field)
+	}
+	return nil
+}
+
+func fillHost(field string, host *string, standard string) error {
+	*host = cmp.Or(strings.TrimSpace(*host), standard)
+	if !strings.Contains(*host, "://") {
+		*host = "https://" + *host
+	}
+	parsed, err := url.Parse(*host)
+	if err != nil || parsed.Host == "" || (parsed.Scheme != "https" && parsed.Scheme != "http") ||
+		parsed.User != nil || strings.ContainsAny(*host, "?#") {
+		return fmt.Errorf("dingtalk: Config.%s must be an address such as %s", field, standard)
+	}
+	*host = strings.TrimRight(*host, "/")
+	return nil
+}

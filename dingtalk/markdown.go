@@ -1,0 +1,141 @@
+package dingtalk
+
+import (
+	"cmp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
+)
+
+const (
+	// maxParam is the robot API's limit on an encoded [markdown]. A webhook
+	// encodes it the same way, and allows 5,000 bytes more for the rest of its
+	// body, so what fits here fits there.
+	maxParam = 15000
+	maxTitle = 96
+	maxText  = maxParam - len(`{"title":"","text":""}`) - maxTitle
+
+	// hardBreak is what a line must end with, or DingTalk joins it to the next.
+	hardBreak = "  "
+)
+
+// markdown is a message in DingTalk's dialect.
+type markdown struct {
+	// Title is what notifications and the chat list show.
+	Title string `json:"title"`
+	Text  string `json:"text"`
+}
+
+func fit(commonMark string) markdown {
+	return markdown{Title: titleOf(commonMark), Text: keepLineBreaks(commonMark)}
+}
+
+// measure gives the bytes that a text can take once fitted and encoded. Every
+// newline is charged its hard break, needed or not, so that the measure of a
+// piece does not depend on what it is joined to.
+func measure(s string) int {
+	size := 0
+	for i := 0; i < len(s); {
+		r, width := utf8.DecodeRuneInString(s[i:])
+		i += width
+		switch {
+		case r == '\n':
+			size += len(hardBreak + `\n`)
+		case r == '"' || r == '\\' || r == '\t' || r == '\r' || r == '\b' || r == '\f':
+			size += len(`\t`)
+		case r < ' ' || r == '\u2028' || r == '\u2029' || (r == utf8.RuneError && width == 1):
+			size += len(`\u0000`)
+		default:
+			size += width
+		}
+	}
+	return size
+}
+
+// keepLineBreaks ends each inner line of a paragraph with a hard break. Code is
+// no paragraph, so it stays as it is, however it is fenced or nested.
+func keepLineBreaks(s string) string {
+	if !strings.Contains(s, "\n") {
+		return s
+	}
+	blocks := parser.NewParser(parser.WithBlockParsers(parser.DefaultBlockParsers()...)).Parse(text.NewReader([]byte(s)))
+	var out strings.Builder
+	copied := 0
+	_ = ast.Walk(blocks, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
+		if !entering || (node.Kind() != ast.KindParagraph && node.Kind() != ast.KindTextBlock) {
+			return ast.WalkContinue, nil
+		}
+		for i := range node.Lines().Len() - 1 {
+			upToEnd := strings.TrimRight(s[copied:node.Lines().At(i).Stop], "\r\n")
+			out.WriteString(upToEnd)
+			if copied += len(upToEnd); !strings.HasSuffix(upToEnd, hardBreak) {
+				out.WriteString(hardBreak)
+			}
+		}
+		return ast.WalkSkipChildren, nil
+	})
+	out.WriteString(s[copied:])
+	return out.String()
+}
+
+// titleOf is the first line that has words, without its markup.
+func titleOf(s string) string {
+	const sample, ellipsis = 1024, "…"
+	s = strings.TrimSpace(s)
+	s = s[:min(len(s), sample)]
+	line, _, _ := strings.Cut(s, "\n")
+	if first, _ := utf8.DecodeRuneInString(line); !unicode.IsLetter(first) || strings.ContainsAny(line, "*_`[<\\&~|") {
+		line = cmp.Or(firstWords([]byte(s)), line)
+	}
+	line = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(line, ""), func(r rune) bool {
+		return unicode.IsSpace(r) || unicode.IsControl(r)
+	}), " ")
+	if measure(line) <= maxTitle {
+		return cmp.Or(line, ellipsis)
+	}
+	size := len(ellipsis)
+	for i, r := range line {
+		if size += measure(string(r)); size > maxTitle {
+			return line[:i] + ellipsis
+		}
+	}
+	return line
+}
+
+func firstWords(source []byte) string {
+	var words strings.Builder
+	_ = ast.Walk(goldmark.DefaultParser().Parse(text.NewReader(source)), func(node ast.Node, entering bool) (ast.WalkStatus, error) {
+		if entering {
+			words.Write(wordsOf(node, source))
+		} else if line, ok := node.(*ast.Text); node.Type() == ast.TypeBlock || (ok && (line.SoftLineBreak() || line.HardLineBreak())) {
+			words.WriteByte('\n')
+		}
+		return ast.WalkContinue, nil
+	})
+	line, _, _ := strings.Cut(strings.TrimSpace(words.String()), "\n")
+	// CommonMark sees no emphasis in **注意：**请看, and knows no strikethrough or table.
+	return strings.Trim(strings.ReplaceAll(strings.ReplaceAll(line, "**", ""), "~~", ""), "| ")
+}
+
+func wordsOf(node ast.Node, source []byte) []byte {
+	switch node := node.(type) {
+	case *ast.Text:
+		if node.IsRaw() {
+			return node.Value(source)
+		}
+		return util.ResolveEntityNames(util.UnescapePunctuations(node.Value(source)))
+	case *ast.AutoLink:
+		return node.Label(source)
+	case *ast.RawHTML: // In an answer this is more often List<T> than a tag.
+		return node.Segments.Value(source)
+	case *ast.FencedCodeBlock, *ast.CodeBlock:
+		return node.Lines().Value(source)
+	}
+	return nil
+}
