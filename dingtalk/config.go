@@ -42,9 +42,9 @@ type Config struct {
 
 // checked returns the config with its defaults filled in.
 func (c Config) checked() (Config, error) {
-	c.ClientID = strings.TrimSpace(c.ClientID)
-	c.ClientSecret = strings.TrimSpace(c.ClientSecret)
-	c.RobotName = strings.TrimPrefix(strings.TrimSpace(c.RobotName), "@")
+	c.ClientID = trim(c.ClientID)
+	c.ClientSecret = trim(c.ClientSecret)
+	c.RobotName = strings.TrimPrefix(trim(c.RobotName), "@")
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	if c.Clock == nil {
 		c.Clock = clockwork.NewRealClock()
@@ -57,6 +57,9 @@ func (c Config) checked() (Config, error) {
 	)
 }
 
+// trim drops what comes along when a value is pasted or read from a file.
+func trim(value string) string { return strings.TrimSpace(strings.TrimPrefix(value, "\ufeff")) }
+
 func needed(field, value string) error {
 	if value == "" {
 		return fmt.Errorf("dingtalk: Config.%s is required", field)
@@ -65,7 +68,7 @@ func needed(field, value string) error {
 }
 
 func fillHost(field string, host *string, standard string) error {
-	*host = cmp.Or(strings.TrimSpace(*host), standard)
+	*host = cmp.Or(trim(*host), standard)
 	if !strings.Contains(*host, "://") {
 		*host = "https://" + *host
 	}

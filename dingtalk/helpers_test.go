@@ -22,7 +22,6 @@ const ops = "cidOps+x/Y=="
 type (
 	message = dingtalktest.Message
 	fault   = dingtalktest.Fault
-	object  = map[string]any
 )
 
 // inbox records what an adapter tells it. It is also where the adapter logs.
@@ -62,6 +61,10 @@ func (in *inbox) logged() string { return under(in, in.log.String) }
 func (in *inbox) counted() int   { return under(in, func() int { return in.calls }) }
 func (in *inbox) reports() []error {
 	return under(in, func() []error { return slices.Clone(in.links) })
+}
+
+func (in *inbox) logger() *slog.Logger {
+	return slog.New(slog.NewTextHandler(in, &slog.HandlerOptions{Level: slog.LevelDebug}))
 }
 
 func (in *inbox) Write(line []byte) (n int, err error) {
@@ -122,7 +125,7 @@ func newWorld(t *testing.T, fake dingtalktest.Config, options ...func(*dingtalk.
 	t.Cleanup(platform.Close)
 	w := &world{Platform: platform, inbox: &inbox{}, t: t}
 	config := configFor(platform)
-	config.Logger = slog.New(slog.NewTextHandler(w.inbox, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	config.Logger = w.logger()
 	for _, option := range options {
 		option(&config)
 	}

@@ -50,7 +50,7 @@ func (in *intake) submit(message channelbase.Inbound, size int, done func(error)
 func (in *intake) store(message channelbase.Inbound) error {
 	for failures := 1; ; failures++ {
 		err := in.inbox.HandleInbound(in.working, message)
-		if err == nil || in.running.Err() != nil {
+		if err == nil || in.running.Err() != nil || in.working.Err() != nil {
 			return err
 		}
 		in.config.Logger.Warn("could not store a DingTalk message; trying again",
