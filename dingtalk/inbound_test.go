@@ -75,8 +75,9 @@ func TestMissingFields(t *testing.T) {
 	assert.Empty(t, parse(t, `"conversationId":null`).Chat.ID, "a chat is never keyed on its webhook")
 	assert.True(t, parse(t, `"conversationType":null`).Chat.IsGroup(), "the stricter gates apply")
 	assert.Zero(t, parse(t, `"createAt":null`).SentAt)
-	assert.Equal(t, parse(t, `"msgId":null`).ID, parse(t, `"msgId":null`).ID)
-	assert.NotEqual(t, parse(t, `"msgId":null`).ID, parse(t, `"msgId":null,"createAt":1`).ID)
+	madeUp := parse(t, `"msgId":null`).ID
+	assert.Equal(t, madeUp, parse(t, `"msgId":null`).ID)
+	assert.NotEqual(t, madeUp, parse(t, `"msgId":null,"createAt":1`).ID)
 }
 
 func TestWhatAddressesTheRobot(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"qtag/channelbase"
 	"qtag/dingtalk"
 	"qtag/dingtalk/dingtalktest"
+	"qtag/internal/markdown"
 )
 
 func TestTheTitleIsTheFirstLineWithoutMarkup(t *testing.T) {
@@ -97,13 +98,29 @@ func TestAnyTextWithinMaxBytesIsAcceptedOnEveryPath(t *testing.T) {
 	// Nor is a byte wasted: with a full title, one more is refused.
 	for _, unit := range []string{"x", "x\n", "长\"\x01\xff\u2028<"} {
 		text := fill(strings.Repeat("x", 100), unit)
-		if strings.HasSuffix(text, "\n") {
-			text = strings.TrimSuffix(text, "\n") + "xxxx"
+		if rest, found := strings.CutSuffix(text, "\n"); found {
+			text = rest + "xxxx" // A last newline needs no hard break.
 		}
 		require.NoError(t, w.answer(paths[1], text))
 		assert.Equal(t, 15000, w.lastPost().Bytes)
 		assert.ErrorContains(t, w.answer(paths[1], text+"x"), "tooLong")
 	}
+}
+
+func TestALongAnswerSplitByTheseLimitsArrivesWithItsCodeIntact(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		const prose, code = "第一行 \"quoted\"\n", "\tif a < b { print(\"长\\n\") }\n"
+		limits, to := w.adapter.Capabilities(), cold(w.hear(message{Group: ops, Text: "hi"}))
+		parts, cut := markdown.Split(strings.Repeat(prose, 1000)+"```go\n"+strings.Repeat(code, 1000)+"```", limits.MaxBytes, limits.Measure, 20)
+		require.False(t, cut)
+		var posted strings.Builder
+		for _, part := range parts {
+			require.NoError(t, w.answer(to, part))
+			posted.WriteString(w.lastPost().Text)
+		}
+		assert.Equal(t, 1000, strings.Count(posted.String(), "第一行"))
+		assert.Equal(t, 1000, strings.Count(posted.String(), code))
+	})
 }
 
 func TestJoinedTextsMeasureNoMoreThanTheirSum(t *testing.T) {

@@ -65,7 +65,7 @@ func (r robot) dial(ticket string) (*websocket.Conn, chan gjson.Result) {
 	}
 	frames := make(chan gjson.Result, 100)
 	go func() {
-		defer conn.CloseNow()
+		defer func() { _ = conn.CloseNow() }()
 		for {
 			_, data, err := conn.Read(r.t.Context())
 			if err != nil {

@@ -66,11 +66,11 @@ func TestATokenIsRenewedEarlyButKeptWhileThatFails(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		i := newIssuer()
 		for _, step := range []struct {
-			minutes time.Duration
+			minutes int
 			down    bool
 			want    string
 		}{{0, false, "t1"}, {54, false, "t1"}, {2, false, "t2"}, {56, true, "t2"}, {5, true, "down"}, {0, false, "t3"}} {
-			time.Sleep(step.minutes * time.Minute)
+			time.Sleep(time.Duration(step.minutes) * time.Minute)
 			i.down.Store(step.down)
 			assert.Equal(t, step.want, i.token(t.Context()))
 		}

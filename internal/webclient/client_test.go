@@ -136,7 +136,7 @@ func TestASocketOutlivesAnOversizedMessage(t *testing.T) {
 	client, _ := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		conn, err := websocket.Accept(w, r, nil)
 		if assert.NoError(t, err) {
-			defer conn.CloseNow()
+			defer func() { _ = conn.CloseNow() }()
 			for _, size := range sizes {
 				assert.NoError(t, conn.Write(t.Context(), websocket.MessageText, []byte(strings.Repeat("x", size))))
 			}
@@ -144,7 +144,7 @@ func TestASocketOutlivesAnOversizedMessage(t *testing.T) {
 	})
 	socket, _, err := client.Dial(t.Context(), address)
 	require.NoError(t, err)
-	defer socket.CloseNow()
+	defer func() { _ = socket.CloseNow() }()
 	for _, want := range sizes {
 		message, size, err := socket.Next(t.Context())
 		require.NoError(t, err)
