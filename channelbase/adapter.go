@@ -6,7 +6,7 @@ import (
 )
 
 // Adapter connects one bot app to its chat platform. It may also be a
-// [Reactor].
+// [Reactor], a [CardPoster], a [Downloader] and a [FileSender].
 type Adapter interface {
 	// Run receives messages until ctx ends, then returns nil. It reconnects by
 	// itself, and returns an error only if trying again cannot help.
@@ -27,6 +27,12 @@ type Inbox interface {
 	// Hand over the messages of one chat one at a time, in order, and those of
 	// different chats at once, so that they share a disk sync.
 	HandleInbound(ctx context.Context, message Inbound) error
+	// HandleClick is HandleInbound for a card's button. It is as quick, and a
+	// click on a card that is closed or unknown is no error.
+	HandleClick(ctx context.Context, click Click) error
+	// HandleRemoval stores that the bot is no longer in a chat. Proactive turns
+	// there are declined until a message comes from it again.
+	HandleRemoval(ctx context.Context, chat ChatID) error
 	// CountCall notes one platform call that draws on the monthly quota.
 	CountCall()
 	// ReportLink tells the state of the connection, for status: nil when it is
@@ -44,6 +50,11 @@ type Capabilities struct {
 	// Measure gives the bytes that a text takes on the wire. Joining two texts
 	// must not measure more than their sum. Nil means len.
 	Measure func(text string) int
+	// MaxFileBytes is the largest file that a [FileSender] can post.
+	MaxFileBytes int64
+	// FrameInterval is the least time between two updates of a live card. The
+	// gaps grow as a turn goes on. Zero means a second.
+	FrameInterval time.Duration
 	// SendRate is the pace that the platform allows.
 	SendRate SendRate
 	// MonthlyCallQuota is the calls allowed in a month. Zero means no limit.
@@ -58,15 +69,6 @@ type Capabilities struct {
 type SendRate struct {
 	PerSecond        float64 `json:"perSecond"`
 	PerChatPerMinute int     `json:"perChatPerMinute"`
-}
-
-// Reactor is an [Adapter] that can mark a message as being worked on. Without
-// it, [ProgressReaction] shows nothing. Failures are logged and not retried.
-type Reactor interface {
-	// React adds the mark, and returns whatever Unreact will need.
-	React(ctx context.Context, chat Chat, message MessageID, language Language) (handle string, err error)
-	// Unreact removes it, perhaps after a restart.
-	Unreact(ctx context.Context, chat Chat, message MessageID, handle string) error
 }
 
 // SendError tells the outbox what to do about a failed send.

@@ -221,6 +221,6 @@ type Decision struct {
 	By Member
 	// Answers go with an allowed request's Questions, one each.
 	Answers []string
-	// Announced says that the room has been told of a denial already.
-	Announced bool
+	// Why explains a denial to the room, at the end of the turn.
+	Why Text
 }

@@ -2,6 +2,7 @@ package channelbase
 
 import (
 	"fmt"
+	"strings"
 	"unicode"
 )
 
@@ -52,15 +53,33 @@ func (t Text) IsZero() bool { return t == Text{} }
 // Verbatim is a Text that reads the same in every language.
 func Verbatim(text string) Text { return Text{EN: text} }
 
+// Lines puts texts one under another, leaving out the empty ones.
+func Lines(texts ...Text) Text { return join(texts, "\n") }
+
+// Paragraphs is [Lines] with a blank line between.
+func Paragraphs(texts ...Text) Text { return join(texts, "\n\n") }
+
+func join(texts []Text, separator string) Text {
+	var en, zh []string
+	translated := false
+	for _, text := range texts {
+		if !text.IsZero() {
+			en, zh, translated = append(en, text.EN), append(zh, text.In(Chinese)), translated || text.ZH != ""
+		}
+	}
+	if !translated {
+		zh = nil
+	}
+	return Text{EN: strings.Join(en, separator), ZH: strings.Join(zh, separator)}
+}
+
 // detectLanguage guesses from the start of a message. Chinese speakers type
 // "ok" and paste commands too, so English takes three plain words in a row.
 func detectLanguage(text string) (language Language, sure bool) {
 	const sample = 2000
 	words, letters, sentence := 0, 0, false
-	for i, r := range text + " " {
+	for _, r := range text[:min(len(text), sample)] + " " {
 		switch {
-		case i > sample:
-			return English, sentence
 		case unicode.Is(unicode.Han, r):
 			return Chinese, true
 		case unicode.IsLetter(r) || r == '\'':

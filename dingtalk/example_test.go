@@ -21,6 +21,10 @@ func (m mailbox) HandleInbound(_ context.Context, message channelbase.Inbound) e
 func (mailbox) CountCall()       {}
 func (mailbox) ReportLink(error) {}
 
+func (mailbox) HandleClick(context.Context, channelbase.Click) error { return nil }
+
+func (mailbox) HandleRemoval(context.Context, channelbase.ChatID) error { return nil }
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		log.Fatal(err)

@@ -26,6 +26,8 @@ type (
 
 // inbox records what an adapter tells it. It is also where the adapter logs.
 type inbox struct {
+	channelbase.Inbox // the rest is never called
+
 	mu       sync.Mutex
 	before   func(context.Context, channelbase.Inbound) error
 	messages []channelbase.Inbound

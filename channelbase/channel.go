@@ -1,0 +1,141 @@
+package channelbase
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"qtag/router"
+)
+
+// ChannelBase is one bot app with its rooms: the path from a platform's message
+// to the agent, and from the agent's answer back. It is safe for concurrent use.
+type ChannelBase struct {
+	env      *env
+	inbox    *inbox
+	commands *commands
+	runner   *runner
+	outbox   *outbox
+	tools    []Tool
+	started  atomic.Bool
+	serving  atomic.Bool
+}
+
+// New checks a config and brings the store's tables up to date. Nothing is
+// received, run or sent until [ChannelBase.Run].
+func New(ctx context.Context, config Config) (*ChannelBase, error) {
+	c, err := assemble(ctx, config.withDefaults())
+	if err != nil {
+		return nil, fmt.Errorf("channel %q: %w", config.Name, err)
+	}
+	return c, nil
+}
+
+func assemble(ctx context.Context, config Config) (*ChannelBase, error) {
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	e, err := newEnv(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	c := &ChannelBase{env: e, outbox: newOutbox(e)}
+	c.commands = newCommands(c)
+	c.runner = newRunner(c)
+	c.inbox = &inbox{env: e, commands: c.commands, runner: c.runner, outbox: c.outbox}
+	offered := c.builtinCommands()
+	for _, feature := range config.Features {
+		hooks := feature.Attach(c)
+		e.attach(hooks)
+		offered = append(offered, hooks.Commands...)
+		c.tools = append(c.tools, hooks.Tools...)
+	}
+	if config.ApprovalMode != ModeAsk {
+		e.log.Warn("members' turns do not run in ask mode", "approvalMode", config.ApprovalMode)
+	}
+	return c, errors.Join(c.commands.register(offered), checkTools(c.tools))
+}
+
+// Run picks up whatever an earlier run left, and serves until ctx ends or the
+// adapter gives up. It then stops intake, gives running turns
+// [Config.StopGrace], sends what can be sent at once, and returns when its
+// goroutines have. The rest stays stored. A channel runs once.
+func (c *ChannelBase) Run(ctx context.Context) error {
+	if c.started.Swap(true) {
+		return fmt.Errorf("channel %q: Run was called twice", c.env.name)
+	}
+	// The parts are stopped below, in order, rather than all at once by ctx.
+	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	defer stopBackground()
+	helpers.Go(func() { c.env.observe(background) })
+	helpers.Go(func() { c.tidy(background) })
+
+	defer c.outbox.start(background)()
+	defer c.runner.progress.start(background)()
+	defer c.commands.start(background)()
+	defer c.runner.start(background)()
+
+	c.serving.Store(true)
+	defer c.serving.Store(false)
+	err := c.resume(background)
+	if err == nil {
+		err = c.env.config.Adapter.Run(ctx, c.inbox)
+	}
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("channel %q: %w", c.env.name, err)
+	}
+	return nil
+}
+
+// resume wakes every queue that has stored work. Commands go first, so that a
+// /cancel that was acknowledged is obeyed before its turn runs again.
+func (c *ChannelBase) resume(ctx context.Context) error {
+	for _, part := range []func(context.Context) error{c.outbox.resume, c.commands.resume, c.runner.resume} {
+		if err := part(ctx); err != nil {
+			return fmt.Errorf("read the stored queues: %w", err)
+		}
+	}
+	return nil
+}
+
+// HandleInbound is [Inbox.HandleInbound], for a host that receives messages itself.
+func (c *ChannelBase) HandleInbound(ctx context.Context, message Inbound) error {
+	return c.inbox.HandleInbound(ctx, message)
+}
+
+// Name returns the channel's name.
+func (c *ChannelBase) Name() string { return c.env.name }
+
+// Scope tells who shares a session.
+func (c *ChannelBase) Scope() router.Scope { return c.env.router.Scope() }
+
+// Capabilities returns the adapter's, with the config's overrides.
+func (c *ChannelBase) Capabilities() Capabilities { return c.env.caps }
+
+// Logger returns the channel's logger, which masks its secrets.
+func (c *ChannelBase) Logger() *slog.Logger { return c.env.log }
+
+// Mask hides the secrets that the channel knows.
+func (c *ChannelBase) Mask(text string) string { return c.env.masker.Mask(text) }
+
+// Settings returns a chat's settings, with defaults filled in.
+func (c *ChannelBase) Settings(chat Chat) RoomSettings { return c.env.settings(chat) }
+
+// Access asks the policy about a person in a chat, as things stand now.
+func (c *ChannelBase) Access(ctx context.Context, chat Chat, member UserID) (Access, error) {
+	return c.env.access(ctx, chat, member)
+}
+
+// Workspace returns the folder in which the agent works for a chat.
+func (c *ChannelBase) Workspace(chat Chat) string {
+	home := c.env.home(c.env.room(chat))
+	return c.env.folders.workspace(home, c.env.settings(home.Chat).Cwd)
+}
+
+// Records returns the records of the channel's store.
+func (c *ChannelBase) Records() *Records { return c.env.records }

@@ -1,0 +1,136 @@
+package channelbase
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+
+	"qtag/internal/lanes"
+	"qtag/internal/secret"
+	"qtag/router"
+	"qtag/store"
+)
+
+// env is what a channel's parts have in common. It is fixed once New returns.
+type env struct {
+	name    string
+	config  Config
+	caps    Capabilities
+	db      *store.DB
+	records *Records
+	router  router.SessionRouter
+	folders folders
+	masker  *secret.Masker
+	log     *slog.Logger
+	clock   clockwork.Clock
+	// changes wakes those who wait for a turn's outcome or a post's delivery.
+	changes watchers
+
+	hooks     []Hooks
+	recorders []func(*store.Tx, Event) error
+	feed      chan Event // nil if nothing observes
+	missed    atomic.Int64
+}
+
+func newEnv(ctx context.Context, config Config) (e *env, err error) {
+	e = &env{name: config.Name, config: config, caps: config.capabilities(), db: config.Store, router: config.Router, clock: config.Clock}
+	e.masker = secret.NewMasker(slices.Concat(config.Secrets, e.caps.Secrets)...)
+	e.log = e.masker.Logger(config.Logger).With("channel", config.Name)
+	if e.folders, err = newFolders(config.StateDir, config.PrivatePaths); err != nil {
+		return nil, err
+	}
+	if rules, ok := config.Policy.(interface{ review(*env) error }); ok {
+		if err := rules.review(e); err != nil {
+			return nil, err
+		}
+	}
+	if e.records, err = OpenRecords(ctx, config.Store, config.Clock); err != nil {
+		return nil, err
+	}
+	if e.router == nil {
+		if e.router, err = router.New(ctx, config.Store, config.Scope); err != nil {
+			return nil, err
+		}
+	}
+	return e, nil
+}
+
+func (e *env) attach(hooks Hooks) {
+	e.hooks = append(e.hooks, hooks)
+	if hooks.Record != nil {
+		e.recorders = append(e.recorders, hooks.Record)
+	}
+	if hooks.Observe != nil && e.feed == nil {
+		e.feed = make(chan Event, feedSize)
+	}
+}
+
+func (e *env) now() int64 { return store.Millis(e.clock.Now()) }
+
+// read is for the short queries of every turn, where watching a context would
+// cost more than the query.
+func (e *env) read() store.Reader { return e.db.Read(context.Background()) }
+
+func (e *env) room(chat Chat) Room { return Room{Channel: e.name, Chat: chat} }
+
+func (e *env) route(chat ChatID, thread ThreadID, sender UserID) router.Key {
+	return e.router.Route(router.Address{Channel: e.name, Chat: string(chat), Thread: string(thread), Sender: string(sender)})
+}
+
+// settings are the policy's, with the defaults that depend on the channel.
+func (e *env) settings(chat Chat) RoomSettings {
+	settings := e.config.Policy.Settings(chat)
+	settings.Progress = cmp.Or(settings.Progress, e.caps.Progress, ProgressOff)
+	if e.router.Scope().Shared(chat.IsGroup()) {
+		settings.DispatchMode = cmp.Or(settings.DispatchMode, DispatchFollowup)
+	}
+	settings.DispatchMode = cmp.Or(settings.DispatchMode, DispatchSteer)
+	return settings
+}
+
+// home is the room whose workspace and instructions a session gets. The one
+// session of [router.ScopeSingle] belongs to no room, and gets the channel's.
+func (e *env) home(room Room) Room {
+	if e.router.Scope() == router.ScopeSingle {
+		return Room{Channel: e.name}
+	}
+	return room
+}
+
+func (e *env) access(ctx context.Context, chat Chat, member UserID) (access Access, err error) {
+	err = safely(func() error {
+		access, err = e.config.Policy.Access(ctx, Visit{Chat: chat, Member: member, Standing: standing{e.db, e.name}})
+		return err
+	})
+	if access.Refused() != "" || member == "" {
+		access.Role = RoleMember
+	}
+	return access, err
+}
+
+// persist stores something that has already happened, waiting out a store that
+// is full or away. It tries once even if ctx has ended.
+func (e *env) persist(ctx context.Context, change func(*store.Tx) error) error {
+	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
+		err := e.db.Write(context.WithoutCancel(ctx), change)
+		if err == nil || errors.Is(err, store.ErrClosed) || errors.Is(err, errOvertaken) {
+			return err
+		}
+		e.log.Error("cannot write to the store; trying again", "error", err)
+		if lanes.Sleep(ctx, e.clock, pause) != nil {
+			return err
+		}
+	}
+}
+
+// storable makes text fit for a TEXT column in every database.
+func storable(text string) string {
+	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
+}

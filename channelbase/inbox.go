@@ -1,0 +1,178 @@
+package channelbase
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+
+	"github.com/google/uuid"
+
+	"qtag/store"
+)
+
+// inbox puts a message through the gates and stores it, or why it was refused.
+type inbox struct {
+	*env
+	commands *commands
+	runner   *runner
+	outbox   *outbox
+	link     atomic.Pointer[error] // nil until the adapter reports
+}
+
+// arrival is a message and what the gates made of it.
+type arrival struct {
+	Inbound
+	turn    *Turn
+	access  Access
+	refusal *Refusal
+}
+
+func (in *inbox) CountCall() { in.outbox.calls.add() }
+
+func (in *inbox) ReportLink(problem error) { in.link.Store(&problem) }
+
+func (in *inbox) HandleInbound(ctx context.Context, message Inbound) error {
+	a := arrival{Inbound: message, turn: in.turnOf(message)}
+	if err := in.judge(ctx, &a); err != nil {
+		return fmt.Errorf("judge message %q: %w", message.ID, err)
+	}
+	if err := in.db.Write(ctx, func(tx *store.Tx) error { return in.store(tx, a) }); err != nil {
+		return fmt.Errorf("store message %q: %w", message.ID, err)
+	}
+	return nil
+}
+
+func (in *inbox) turnOf(m Inbound) *Turn {
+	turn := &Turn{
+		Origin: OriginMember, Room: in.room(m.Chat), Thread: m.Thread, Route: in.route(m.Chat.ID, m.Thread, m.Sender.ID),
+		Requests: []Request{{
+			Sender: m.Sender, Message: m.ID, SentAt: m.SentAt, Text: m.Text,
+			Mentions: m.Mentions, Quote: m.Quote.shortened(), Attachments: m.Attachments,
+		}},
+	}
+	if m.SentAt.IsZero() {
+		turn.Requests[0].SentAt = in.clock.Now()
+	}
+	if _, _, ok := in.commands.match(m.Text); ok {
+		turn.Origin = OriginCommand
+	}
+	return turn
+}
+
+func (in *inbox) judge(ctx context.Context, a *arrival) (err error) {
+	if a.Chat.ID == "" {
+		a.refusal = &Refusal{Reason: ReasonNoChatID}
+		return nil
+	}
+	if a.access, err = in.access(ctx, a.Chat, a.Sender.ID); err != nil {
+		return err
+	}
+	if reason := cmp.Or(a.access.Room, in.mentionGate(a.Inbound), a.access.Member); reason != "" {
+		a.refusal = &Refusal{Reason: reason}
+		return nil
+	}
+	if a.refusal = checkContent(a.Inbound); a.refusal != nil {
+		return nil
+	}
+	// A turn that starts at once is asked then, and a broken hook is reported then.
+	if a.turn.Attended() && in.runner.lanes.Busy(a.turn.Route) != nil {
+		errors.As(in.admit(ctx, a.turn), &a.refusal)
+	}
+	return nil
+}
+
+func (in *inbox) mentionGate(m Inbound) Reason {
+	if m.Addressed || !m.Chat.IsGroup() {
+		return ""
+	}
+	if required := in.settings(m.Chat).RequireMention; required != nil && !*required {
+		return ""
+	}
+	return ReasonMentionRequired
+}
+
+func checkContent(m Inbound) *Refusal {
+	switch {
+	case !m.Unreadable.IsZero():
+		return &Refusal{Reason: ReasonUnreadable, Text: m.Unreadable}
+	case len(m.Text) > MaxTextBytes:
+		return &Refusal{Reason: ReasonTooLarge, Text: say.tooLarge.With((len(m.Text)+1023)>>10, MaxTextBytes>>10)}
+	case strings.TrimSpace(m.Text) == "" && m.Quote == nil && len(m.Attachments) == 0:
+		return &Refusal{Reason: ReasonEmpty, Text: say.empty}
+	}
+	return nil
+}
+
+func (in *inbox) store(tx *store.Tx, a arrival) (err error) {
+	if a.refusal == nil {
+		if a.refusal, err = in.checkRoom(tx, a.turn); err != nil {
+			return err
+		}
+	}
+	if a.ID == "" {
+		a.ID = MessageID(uuid.NewString())
+	}
+	state, reason := StateWaiting, Reason("")
+	if a.refusal != nil { // who and why are kept, and none of the words
+		state, reason = StateRefused, a.refusal.Reason
+		a.turn.Requests = []Request{{Sender: a.Sender, Message: a.ID, SentAt: a.SentAt}}
+	}
+	fresh, err := in.insert(tx, messageKey(a.ID), a.turn, state, reason)
+	if err != nil || !fresh {
+		return err
+	}
+	if err := in.remember(tx, a); err != nil {
+		return err
+	}
+	switch {
+	case a.refusal != nil:
+		return in.refuse(tx, a)
+	case a.turn.Origin == OriginCommand:
+		tx.AfterCommit(func() { in.commands.lanes.Wake(a.Chat.ID) })
+	default:
+		in.runner.enqueued(tx, a.turn)
+	}
+	return nil
+}
+
+func (in *inbox) refuse(tx *store.Tx, a arrival) (err error) {
+	reason, reply := a.refusal.Reason, a.refusal.Text
+	level := slog.LevelInfo
+	switch {
+	case reason == ReasonNoChatID:
+		level = slog.LevelError
+	case reason == ReasonMentionRequired || a.access.Room != "": // such a room is logged once, by remember
+		level = slog.LevelDebug
+	case reason == ReasonUnreadable:
+		level = slog.LevelWarn
+	}
+	tx.AfterCommit(func() {
+		in.log.Log(context.Background(), level, "message refused",
+			"ref", a.turn.ID, "reason", reason, "detail", a.refusal.Text.EN, "chat", a.Chat.ID, "sender", a.Sender.ID, "message", a.ID)
+	})
+	event := a.turn.Event(EventRefused)
+	event.Reason = reason
+	in.report(tx, event)
+	if reason == ReasonPairingRequired && in.mentionGate(a.Inbound) == "" {
+		if reply, err = in.offerPairing(tx, a); err != nil {
+			return err
+		}
+	}
+	if reply.IsZero() {
+		return nil
+	}
+	return in.outbox.add(tx, a.turn.letter(purposeReply, reply))
+}
+
+// shortened bounds a quote, which its sender could not have made shorter.
+func (q *Quote) shortened() *Quote {
+	const maxQuote = 64 << 10
+	if q == nil || len(q.Text) <= maxQuote {
+		return q
+	}
+	return &Quote{ID: q.ID, Text: strings.ToValidUTF8(q.Text[:maxQuote], "") + "… (cut)"}
+}

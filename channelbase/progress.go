@@ -1,0 +1,164 @@
+package channelbase
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+
+	"qtag/internal/lanes"
+	"qtag/store"
+)
+
+const (
+	// progressDelay spares a quick turn the platform calls.
+	progressDelay   = 2 * time.Second
+	progressTimeout = 10 * time.Second
+)
+
+// progress puts a reaction on a message that has waited or worked for a while,
+// and takes it off again. All of it is best effort.
+type progress struct {
+	*env
+	outbox  *outbox
+	reactor Reactor // nil if the adapter is none
+	lanes   *lanes.Set[TurnID]
+
+	mu    sync.Mutex
+	marks map[TurnID]*mark
+}
+
+// mark is a reaction. It is stored while it shows, so that a restart can remove it.
+type mark struct {
+	Chat    Chat      `json:"chat"`
+	Message MessageID `json:"message"`
+	Handle  string    `json:"handle,omitempty"`
+
+	timer clockwork.Timer
+	shown bool // used by its lane alone
+	over  bool
+}
+
+func newProgress(e *env, o *outbox) *progress {
+	p := &progress{env: e, outbox: o, marks: map[TurnID]*mark{}}
+	p.reactor, _ = e.config.Adapter.(Reactor)
+	p.lanes = lanes.New(e.clock, p.step, func(TurnID, error) {})
+	return p
+}
+
+func (p *progress) start(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	p.lanes.Start(ctx)
+	if err := p.removeStale(ctx); err != nil {
+		p.log.Warn("cannot list the reactions of an earlier run", "error", err)
+	}
+	return func() {
+		limit := p.clock.AfterFunc(drainTimeout/2, cancel)
+		p.lanes.Stop()
+		limit.Stop()
+		cancel()
+	}
+}
+
+func (p *progress) removeStale(ctx context.Context) error {
+	if p.reactor == nil {
+		return nil
+	}
+	return store.Each(p.db.Read(ctx), func(row store.Row) error {
+		var (
+			id   TurnID
+			body []byte
+			m    = &mark{shown: true, over: true}
+		)
+		if err := row.Scan(&id, &body); err != nil {
+			return err
+		}
+		if err := json.Unmarshal(body, m); err != nil {
+			return err
+		}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.marks[id] = m
+		p.lanes.Wake(id)
+		return nil
+	}, `SELECT turn, body FROM qtag_marks WHERE channel = $1`, p.name)
+}
+
+func (p *progress) queued(turn *Turn, style Progress) {
+	if style != ProgressReaction || p.reactor == nil || !turn.Attended() || turn.Requests[0].Message == "" {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	id := turn.ID
+	p.marks[id] = &mark{Chat: turn.Room.Chat, Message: turn.Requests[0].Message, timer: p.clock.AfterFunc(progressDelay, func() { p.lanes.Wake(id) })}
+}
+
+func (p *progress) finished(id TurnID) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch m := p.marks[id]; {
+	case m == nil || m.over:
+	case m.timer.Stop():
+		delete(p.marks, id)
+	default:
+		m.over = true
+		p.lanes.Wake(id)
+	}
+}
+
+func (p *progress) step(ctx context.Context, id TurnID, _ <-chan struct{}) (more bool, _ error) {
+	p.mu.Lock()
+	m := p.marks[id]
+	over := m != nil && m.over
+	if over {
+		delete(p.marks, id)
+	}
+	p.mu.Unlock()
+	err := safely(func() error {
+		switch {
+		case over && m.shown:
+			return p.hide(ctx, id, m)
+		case m != nil && !over && !m.shown:
+			return p.show(ctx, id, m)
+		}
+		return nil
+	})
+	if err != nil && ctx.Err() == nil {
+		p.log.Info("cannot show progress", "ref", id, "error", err)
+	}
+	return false, nil
+}
+
+func (p *progress) show(ctx context.Context, id TurnID, m *mark) (err error) {
+	if p.outbox.lanes.Busy(m.Chat.ID) != nil || p.outbox.calls.scarce() || !p.outbox.pacer.spare() {
+		return nil
+	}
+	call, cancel := context.WithTimeout(ctx, progressTimeout)
+	defer cancel()
+	if m.Handle, err = p.reactor.React(call, m.Chat, m.Message, p.language(p.read(), m.Chat)); err != nil {
+		return err
+	}
+	m.shown = true
+	body, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	_, err = p.db.Exec(ctx, `INSERT INTO qtag_marks (turn, channel, body) VALUES ($1, $2, $3)`, id, p.name, string(body))
+	return err
+}
+
+func (p *progress) hide(ctx context.Context, id TurnID, m *mark) error {
+	if !p.outbox.pacer.waitForChannel(ctx, false) {
+		return nil
+	}
+	call, cancel := context.WithTimeout(ctx, progressTimeout)
+	defer cancel()
+	failure := p.reactor.Unreact(call, m.Chat, m.Message, m.Handle)
+	if _, err := p.db.Exec(ctx, `DELETE FROM qtag_marks WHERE turn = $1`, id); err != nil {
+		return err
+	}
+	return failure
+}

@@ -1,0 +1,256 @@
+package channelbase
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"qtag/internal/lanes"
+	"qtag/router"
+	"qtag/store"
+)
+
+// errStopping ends a turn that is to be picked up again at the next start.
+var errStopping = errors.New("the channel is stopping")
+
+// runner takes each route's turns from the inbox, one at a time and in order.
+type runner struct {
+	*env
+	channel  *ChannelBase
+	outbox   *outbox
+	lanes    *lanes.Set[router.Key]
+	slots    *slots
+	sessions *sessions
+	progress *progress
+
+	working context.Context // the parent of running turns; it outlives the lanes' own
+	mu      sync.Mutex
+	running map[router.Key]*RunningTurn
+}
+
+func newRunner(c *ChannelBase) *runner {
+	r := &runner{
+		env: c.env, channel: c, outbox: c.outbox, slots: newSlots(c.env.config.MaxConcurrentTurns),
+		sessions: &sessions{env: c.env, outbox: c.outbox, live: map[router.Key]*session{}},
+		progress: newProgress(c.env, c.outbox), running: map[router.Key]*RunningTurn{},
+	}
+	r.lanes = lanes.New(r.clock, r.step, func(route router.Key, err error) {
+		r.log.Error("cannot take the next turn; trying again", "route", route, "error", err)
+	})
+	return r
+}
+
+func (r *runner) start(ctx context.Context) (stop func()) {
+	working, stopWork := context.WithCancelCause(ctx)
+	taking, stopTaking := context.WithCancel(ctx)
+	r.working = working
+	r.lanes.Start(taking)
+	return func() {
+		stopTaking()
+		for _, turn := range r.channel.Running() {
+			if turn.clock.suspended() { // no vote can arrive any more
+				turn.cancel(errStopping)
+			}
+		}
+		grace := r.clock.AfterFunc(r.config.StopGrace, func() { stopWork(errStopping) })
+		r.lanes.Stop()
+		grace.Stop()
+		stopWork(errStopping)
+	}
+}
+
+func (r *runner) resume(ctx context.Context) error {
+	routes, err := store.All(r.db.Read(ctx), store.Column[router.Key], `SELECT route FROM qtag_inbox
+		WHERE channel = $1 AND finished_at = 0 AND origin <> 'command' GROUP BY route ORDER BY MIN(id)`, r.name)
+	for _, route := range routes {
+		r.lanes.Wake(route)
+	}
+	return err
+}
+
+// enqueued follows the insertion of a turn.
+func (r *runner) enqueued(tx *store.Tx, turn *Turn) {
+	r.report(tx, turn.Event(EventRequested))
+	settings := r.settings(turn.Room.Chat)
+	tx.AfterCommit(func() {
+		r.progress.queued(turn, settings.Progress)
+		if turn.Attended() && settings.DispatchMode == DispatchSteer {
+			r.steer(turn)
+		}
+		r.lanes.Wake(turn.Route)
+	})
+}
+
+// steer cancels the sender's own running turn. One that the agent has not heard
+// yet is left to run, or its message would be lost rather than amended.
+func (r *runner) steer(next *Turn) {
+	turn := r.on(next.Route)
+	if turn != nil && turn.Attended() && turn.Room.ID == next.Room.ID && turn.belongsTo(next.Requester().ID) && turn.prompted.Load() {
+		turn.Cancel(&Refusal{Reason: ReasonSteered})
+	}
+}
+
+func (r *runner) on(route router.Key) *RunningTurn {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.running[route]
+}
+
+// Running lists the turns that are under way in this process.
+func (c *ChannelBase) Running() []*RunningTurn {
+	c.runner.mu.Lock()
+	defer c.runner.mu.Unlock()
+	return slices.Collect(maps.Values(c.runner.running))
+}
+
+func (r *runner) step(ctx context.Context, route router.Key, _ <-chan struct{}) (more bool, err error) {
+	if ctx.Err() != nil {
+		return false, nil
+	}
+	head, more, err := r.head(r.read(), route)
+	if head == nil || err != nil {
+		return false, err
+	}
+	if head.state == StateRunning { // yet nothing here is running it
+		more, err = true, r.recover(ctx, head)
+	} else {
+		var unfinished bool
+		unfinished, err = r.take(ctx, head)
+		more = more || unfinished
+	}
+	if errors.Is(err, errOvertaken) {
+		return true, nil
+	}
+	return more, err
+}
+
+// take runs a waiting entry, and reports whether it was left unfinished.
+func (r *runner) take(ctx context.Context, head *entry) (unfinished bool, err error) {
+	r.afterCommands(ctx, head.Room.ID)
+	release, err := r.slots.acquire(ctx, &head.Turn, false)
+	if err != nil {
+		return false, err
+	}
+	defer release()
+	merged, err := r.collect(head)
+	if err != nil {
+		return false, err
+	}
+	verdict := r.vet(r.working, &head.Turn)
+	var turn *RunningTurn
+	if verdict == nil {
+		turn = r.newRunningTurn(head, release)
+		defer r.retire(turn)
+		err = r.db.Write(ctx, func(tx *store.Tx) error { return r.claim(tx, turn, merged) })
+		if _, refused := errors.AsType[hookError](err); !refused {
+			return err == nil && r.run(turn), err
+		}
+		verdict = err
+	}
+	return false, r.db.Write(ctx, func(tx *store.Tx) error {
+		if err := r.merge(tx, &head.Turn, merged); err != nil {
+			return err
+		}
+		return r.conclude(tx, &head.Turn, r.declined(&head.Turn, verdict))
+	})
+}
+
+// afterCommands lets a /clear or /cancel take effect before a turn that was
+// typed after it. A host's slow command holds the room up only briefly.
+func (r *runner) afterCommands(ctx context.Context, chat ChatID) {
+	idle := r.channel.commands.lanes.Busy(chat)
+	if idle == nil {
+		return
+	}
+	patience := r.clock.NewTimer(5 * time.Second)
+	defer patience.Stop()
+	select {
+	case <-idle:
+	case <-patience.Chan():
+	case <-ctx.Done():
+	}
+}
+
+// collect adds the messages that wait behind head to it, and returns their entries.
+func (r *runner) collect(head *entry) ([]*entry, error) {
+	mergeable := func(e *entry) bool {
+		return e.Attended() && e.runs == 0 && e.Room.ID == head.Room.ID && e.Thread == head.Thread && r.agentCommand(&e.Turn) == ""
+	}
+	if r.settings(head.Room.Chat).DispatchMode != DispatchCollect || !mergeable(head) {
+		return nil, nil
+	}
+	size := len(head.Requests[0].Text)
+	return r.followers(r.read(), head, func(next *entry) bool {
+		if size += len(next.Requests[0].Text); size > MaxTextBytes || !mergeable(next) {
+			return false
+		}
+		head.Requests = append(head.Requests, next.Requests...)
+		return true
+	})
+}
+
+// merge stores what collect did, so that a merged turn is one row from then on.
+func (r *runner) merge(tx *store.Tx, turn *Turn, merged []*entry) error {
+	if len(merged) == 0 {
+		return nil
+	}
+	for _, e := range merged {
+		if err := r.close(tx, Outcome{Turn: e.ID, State: StateMerged, Detail: "part of " + turn.ID.String()}); err != nil {
+			return err
+		}
+		tx.AfterCommit(func() { r.progress.finished(e.ID) })
+	}
+	body, err := json.Marshal(turn)
+	if err != nil {
+		return err
+	}
+	return tx.Do(`UPDATE qtag_inbox SET body = $1 WHERE id = $2`, string(body), turn.ID)
+}
+
+// vet asks whether a turn may start now. A member passed the gates on arrival,
+// but a proactive turn may come from long ago.
+func (r *runner) vet(ctx context.Context, turn *Turn) error {
+	if !turn.Attended() {
+		creator := turn.Requester().ID
+		access, err := r.access(ctx, turn.Room.Chat, creator)
+		switch {
+		case err != nil:
+			return err
+		case access.Room != "" || creator != "" && access.Member != "":
+			return &Refusal{Reason: access.Refused()}
+		}
+		if err := r.checkPresent(r.db.Read(ctx), turn.Room.ID); err != nil {
+			return err
+		}
+	}
+	return r.admit(ctx, turn)
+}
+
+// claim counts a run before the agent hears of it.
+func (r *runner) claim(tx *store.Tx, turn *RunningTurn, merged []*entry) error {
+	err := changeOne(tx, `UPDATE qtag_inbox SET state = 'running', runs = runs + 1, side_effects = $1 WHERE id = $2 AND state = 'waiting'`,
+		turn.mode != ModeAsk, int64(turn.ID)) // in other modes tools run before qtag can know
+	if err == nil {
+		err = r.merge(tx, turn.Turn, merged)
+	}
+	if err != nil {
+		return err
+	}
+	tx.AfterCommit(func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.running[turn.Route] = turn
+	})
+	return r.emit(tx, turn.Event(EventStarted))
+}
+
+func (r *runner) retire(turn *RunningTurn) {
+	r.mu.Lock()
+	delete(r.running, turn.Route)
+	r.mu.Unlock()
+	turn.end()
+}

@@ -1,0 +1,136 @@
+package channelbase
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"strings"
+	"unicode/utf8"
+
+	"qtag/store"
+)
+
+const (
+	// Earlier stretches of text up to this many characters are only the agent
+	// saying what it is about to do.
+	maxPatter = 200
+	// maxAnswerBytes bounds memory against an agent that never stops writing.
+	maxAnswerBytes = 32 << 20
+)
+
+// transcript is the [TurnEvents] of a turn: it builds the answer and passes the
+// rest to the store and the hooks.
+type transcript struct {
+	turn *RunningTurn
+
+	kept      []string // long stretches before last
+	last      string   // the latest stretch that a tool call ended
+	current   []byte   // the text since then
+	overflow  int      // bytes dropped from the end of current
+	exchanged int
+	started   map[string]bool // by call id; false for one that is only announced
+	usage     Usage
+	stop      StopReason
+}
+
+func (h *transcript) Text(chunk string) {
+	if h.exchanged += len(chunk); h.exchanged > maxAnswerBytes {
+		h.overflow += len(chunk)
+		return
+	}
+	h.current = append(h.current, chunk...)
+}
+
+func (h *transcript) Retract(n int) {
+	h.current = h.current[:max(0, len(h.current)-max(0, n-h.overflow))]
+	h.overflow = max(0, h.overflow-n)
+}
+
+func (h *transcript) endStretch() {
+	if stretch := string(bytes.TrimSpace(h.current)); stretch != "" {
+		if utf8.RuneCountInString(h.last) > maxPatter {
+			h.kept = append(h.kept, h.last)
+		}
+		h.last = stretch
+	}
+	h.current = h.current[:0]
+}
+
+// closed reports whether the agent wrote anything after its last tool call.
+func (h *transcript) closed() bool { return len(bytes.TrimSpace(h.current)) > 0 }
+
+func (h *transcript) answer() string {
+	h.endStretch()
+	return strings.Join(append(h.kept, h.last), "\n\n")
+}
+
+// reachedModel reports whether the prompt is surely in the session's history.
+func (h *transcript) reachedModel() bool {
+	return h.stop != "" && h.stop != StopCancelled || h.started != nil || h.last != "" || len(h.current) > 0
+}
+
+// announce ends a stretch at the first news of a call.
+func (h *transcript) announce(call ToolCall) {
+	if _, known := h.started[call.ID]; known {
+		return
+	}
+	if h.started == nil {
+		h.started = map[string]bool{}
+	}
+	h.started[call.ID] = false
+	h.endStretch()
+}
+
+func (h *transcript) Tool(call ToolCall) {
+	h.announce(call)
+	t := h.turn
+	if h.started[call.ID] || call.Status == ToolPending || call.Status == "" || t.channel.ownsTool(call.Name) {
+		return
+	}
+	if call.Status == ToolFailed && t.wasDenied(call.ID) {
+		return
+	}
+	h.started[call.ID] = true
+	event := t.Event(EventToolCalled)
+	event.Tool = &call
+	h.store(event, call.Kind.HasSideEffects())
+}
+
+func (h *transcript) Usage(usage Usage) {
+	h.usage = Usage{
+		Model: cmp.Or(usage.Model, h.usage.Model), Input: h.usage.Input + usage.Input, Output: h.usage.Output + usage.Output,
+		Cached: h.usage.Cached + usage.Cached, Total: h.usage.Total + usage.Total,
+	}
+	event := h.turn.Event(EventUsage)
+	event.Usage = usage
+	h.store(event, false)
+}
+
+// store records at once what the agent has done, so that a crash cannot hide it.
+func (h *transcript) store(event Event, sideEffects bool) {
+	t := h.turn
+	if !t.env.watched() && !t.needsMark(sideEffects) {
+		return
+	}
+	err := t.env.persist(t.ctx, func(tx *store.Tx) error {
+		t.env.report(tx, event)
+		return t.mark(tx, sideEffects)
+	})
+	if err != nil {
+		t.cancel(err)
+	}
+}
+
+func (h *transcript) Permit(ctx context.Context, request PermissionRequest) Decision {
+	h.announce(request.Call)
+	if h.turn.channel.ownsTool(request.Call.Name) { // judged when the call itself arrives
+		return Decision{Verdict: Allow, Reason: ReasonRoutine}
+	}
+	reach := ReachInside
+	for _, path := range request.Call.Paths {
+		reach = max(reach, h.turn.Reach(path))
+	}
+	kind := request.Call.Kind
+	request.Routine = (kind == ToolRead || kind == ToolSearch) && len(request.Call.Paths) > 0 && reach == ReachInside
+	return h.turn.decide(ctx, request, reach)
+}

@@ -1,0 +1,128 @@
+// Package lanes drains stored queues, one goroutine for each queue that has
+// work and none for those that are idle.
+package lanes
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+)
+
+// Step does one piece of a queue's work and reports whether more is waiting. A
+// step that waits for a while may watch woken, and then reports more. ctx ends
+// when the set is stopping.
+type Step[K comparable] func(ctx context.Context, key K, woken <-chan struct{}) (more bool, err error)
+
+// Set runs a [Step] for each woken key until it has no more work. Steps for
+// one key never overlap. A failed step is tried again after a growing pause.
+type Set[K comparable] struct {
+	step   Step[K]
+	failed func(K, error)
+	clock  clockwork.Clock
+
+	mu      sync.Mutex
+	ctx     context.Context // nil while the set is not running
+	lanes   map[K]*lane
+	workers sync.WaitGroup
+}
+
+type lane struct{ woken, idle chan struct{} }
+
+// New returns a set that is not yet running. failed hears of each error.
+func New[K comparable](clock clockwork.Clock, step Step[K], failed func(K, error)) *Set[K] {
+	return &Set[K]{step: step, failed: failed, clock: clock, lanes: map[K]*lane{}}
+}
+
+// Start lets Wake take effect. The caller then wakes the keys that have work.
+func (s *Set[K]) Start(ctx context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ctx = ctx
+}
+
+// Wake says that a key has work. It never blocks.
+func (s *Set[K]) Wake(key K) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if running := s.lanes[key]; running != nil {
+		select {
+		case running.woken <- struct{}{}:
+		default:
+		}
+		return
+	}
+	if ctx := s.ctx; ctx != nil {
+		fresh := &lane{woken: make(chan struct{}, 1), idle: make(chan struct{})}
+		s.lanes[key] = fresh
+		s.workers.Go(func() { s.drain(ctx, key, fresh) })
+	}
+}
+
+// Busy returns a channel that is closed when a key next runs out of work, or
+// nil if it has none now.
+func (s *Set[K]) Busy(key K) <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if running := s.lanes[key]; running != nil {
+		return running.idle
+	}
+	return nil
+}
+
+// Stop starts no more lanes and waits for those that run. Steps that should
+// leave their work for later report none once their context has ended.
+func (s *Set[K]) Stop() {
+	s.mu.Lock()
+	s.ctx = nil
+	s.mu.Unlock()
+	s.workers.Wait()
+}
+
+func (s *Set[K]) drain(ctx context.Context, key K, l *lane) {
+	const firstPause, longestPause = time.Second, 30 * time.Second
+	for pause := firstPause; ; {
+		select {
+		case <-l.woken: // the step is about to see whatever that announced
+		default:
+		}
+		more, err := s.step(ctx, key, l.woken)
+		switch {
+		case err == nil:
+			pause = firstPause
+		case ctx.Err() != nil:
+			more = false
+		default:
+			s.failed(key, err)
+			more = Sleep(ctx, s.clock, pause) == nil
+			pause = min(2*pause, longestPause)
+		}
+		if !more && s.retire(key, l) {
+			return
+		}
+	}
+}
+
+func (s *Set[K]) retire(key K, l *lane) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(l.woken) > 0 {
+		return false
+	}
+	delete(s.lanes, key)
+	close(l.idle)
+	return true
+}
+
+// Sleep waits for a duration, or returns the cause of ctx's end.
+func Sleep(ctx context.Context, clock clockwork.Clock, d time.Duration) error {
+	timer := clock.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.Chan():
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
