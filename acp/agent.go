@@ -48,7 +48,7 @@ type agent struct {
 // start runs a process and shakes hands with it.
 func (b *Bridge) start(ctx context.Context, spare bool) (*agent, error) {
 	a := &agent{
-		bridge: b, conn: jsonrpc.NewConn(), spare: spare, stderr: &stderrLog{logger: b.cfg.Logger, mask: b.plan.Mask},
+		bridge: b, conn: jsonrpc.NewConn(), spare: spare, stderr: &stderrLog{logger: b.cfg.Logger, mask: b.masker.Mask},
 		gone: make(chan struct{}), retired: make(chan struct{}), sessions: map[string]*session{},
 	}
 	b.mu.Lock()
@@ -201,7 +201,7 @@ func (a *agent) explain(err error) error {
 	if !ok {
 		return err
 	}
-	mask := a.bridge.plan.Mask
+	mask := a.bridge.masker.Mask
 	err = &jsonrpc.Error{Code: refusal.Code, Message: mask(refusal.Message), Data: []byte(mask(string(refusal.Data)))}
 	if refusal.Code == jsonrpc.CodeAuthRequired && saysNoLogin.MatchString(refusal.Message) {
 		return fmt.Errorf("%w: %w", channelbase.ErrAgentUnusable, err)

@@ -25,6 +25,7 @@ import (
 
 	"qtag/acp/internal/launch"
 	"qtag/channelbase"
+	"qtag/internal/secret"
 	"qtag/router"
 )
 
@@ -40,6 +41,7 @@ const (
 type Bridge struct {
 	cfg    Config
 	plan   *launch.Plan
+	masker *secret.Masker
 	spares chan struct{} // holds a token for each spare process
 	warned sync.Map
 
@@ -77,9 +79,10 @@ func New(cfg Config) (*Bridge, error) {
 			return nil, fmt.Errorf("acp: %w", err)
 		}
 		if err := b.plan.Write(); err != nil {
-			return nil, fmt.Errorf("acp: Dir: %w", err)
+			return nil, fmt.Errorf("acp: Config.Dir: %w", err)
 		}
 	}
+	b.masker = secret.NewMasker(b.plan.Secrets...)
 	b.life, b.stop = context.WithCancel(context.Background())
 	return b, nil
 }

@@ -59,29 +59,29 @@ type Config struct {
 func (c Config) checked() (Config, error) {
 	switch {
 	case c.Serve != nil && len(c.Command) > 0:
-		return c, errors.New("Command: cannot be set together with Serve")
+		return c, errors.New("Config.Command: cannot be set together with Serve")
 	case c.Serve == nil && c.Dir == "":
-		return c, errors.New("Dir: a folder is required")
+		return c, errors.New("Config.Dir: a folder is required")
 	case len(c.Command) > 0 && strings.TrimSpace(c.Command[0]) == "":
-		return c, errors.New("Command: the program's name is empty")
+		return c, errors.New("Config.Command: the program's name is empty")
 	case c.Serve == nil && len(c.Command) == 0:
 		c.Command = []string{"qwen", "--acp"}
 	}
 	for name, value := range c.Env {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.ContainsRune(value, 0) {
 			name, _, _ = strings.Cut(name, "=") // what follows may be a secret
-			return c, fmt.Errorf("Env: %q: a name cannot be empty or hold \"=\", and nothing can hold NUL", name)
+			return c, fmt.Errorf("Config.Env: %q: a name cannot be empty or hold \"=\", and nothing can hold NUL", name)
 		}
 	}
 	for mode := range c.Modes {
 		if modeNames(mode) == nil {
-			return c, fmt.Errorf("Modes: %q is not an approval mode", mode)
+			return c, fmt.Errorf("Config.Modes: %q is not an approval mode", mode)
 		}
 	}
 	if c.Dir != "" {
 		var err error
 		if c.Dir, err = filepath.Abs(c.Dir); err != nil {
-			return c, fmt.Errorf("Dir: %w", err)
+			return c, fmt.Errorf("Config.Dir: %w", err)
 		}
 	}
 	if c.AllowMCPServers != nil {

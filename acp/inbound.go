@@ -150,7 +150,7 @@ func (in *inbound) Junk(line []byte, cause error) {
 	}
 	// A flood is thinned out: the first hundred, then every thousandth.
 	if in.junk++; tooLong || in.junk <= 100 || in.junk%1000 == 0 {
-		start := fmt.Sprintf("%.200s", b.plan.Mask(string(line[:min(len(line), 4<<10)])))
+		start := fmt.Sprintf("%.200s", b.masker.Mask(string(line[:min(len(line), 4<<10)])))
 		b.cfg.Logger.Warn("skipped a line from the agent", "error", cause, "start", start, "skipped", in.junk)
 	}
 }

@@ -107,20 +107,14 @@ func (s *session) run(ctx context.Context, turn *relay.Turn, prompt channelbase.
 	// The cancel goes out from another goroutine, as this one may be held up in
 	// an event. It is waited for, so that it cannot hit the next turn.
 	settled := make(chan struct{})
-	disarm := context.AfterFunc(ctx, func() { s.cancel(answered, settled) })
+	context.AfterFunc(turn.Context(), func() { s.cancel(answered, settled) })
 	defer func() {
-		if disarm() { // the turn ended, was aborted, or Events panicked
-			s.cancel(answered, settled)
-		}
+		turn.Close() // in case an event panicked
 		<-settled
 	}()
-	for aborted := turn.Context().Done(); ; {
+	for {
 		select {
 		case <-turn.Ready():
-		case <-aborted:
-			if aborted = nil; ctx.Err() == nil && !turn.Ended() && disarm() {
-				go s.cancel(answered, settled)
-			}
 		case <-settled:
 			if !isClosed(answered) {
 				turn.Deliver()

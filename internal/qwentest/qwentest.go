@@ -16,6 +16,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -67,6 +68,8 @@ type Reply struct {
 	Finish string
 	// Cut ends the stream after the chunks, with no finish reason.
 	Cut bool
+	// Drop breaks the connection after the chunks.
+	Drop bool
 	// Hang keeps the stream open after the chunks, until the agent drops it.
 	Hang bool
 }
@@ -129,11 +132,12 @@ func readRequest(body gjson.Result) Request {
 		request.Tools = append(request.Tools, name.Str)
 	}
 	for _, message := range body.Get("messages").Array() {
-		text := message.Get("content").Str
+		var text strings.Builder
+		text.WriteString(message.Get("content").Str)
 		for _, part := range message.Get("content.#.text").Array() {
-			text += part.Str
+			text.WriteString(part.Str)
 		}
-		request.Messages = append(request.Messages, Message{message.Get("role").Str, text})
+		request.Messages = append(request.Messages, Message{message.Get("role").Str, text.String()})
 	}
 	return request
 }
@@ -168,6 +172,9 @@ func (m *Model) serve(w http.ResponseWriter, r *http.Request) {
 	reply, finish := m.script(request), "stop"
 	for _, text := range reply.Chunks {
 		send(object{"role": "assistant", "content": text}, nil, nil)
+	}
+	if reply.Drop {
+		panic(http.ErrAbortHandler)
 	}
 	if reply.Hang {
 		<-r.Context().Done()

@@ -93,7 +93,7 @@ func New(opts Options) (*Plan, error) {
 	slices.SortFunc(plan.Secrets, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	plan.Secrets = slices.Compact(plan.Secrets)
 
-	plan.PrivateDirs = append(user.dirs, opts.Dir, host["CLAUDE_CONFIG_DIR"], host["CODEX_HOME"])
+	plan.PrivateDirs = append([]string{opts.Dir, host["CLAUDE_CONFIG_DIR"], host["CODEX_HOME"]}, user.dirs...)
 	for _, name := range []string{".claude", ".codex", ".gemini"} {
 		plan.PrivateDirs = append(plan.PrivateDirs, filepath.Join(home, name))
 	}
@@ -120,12 +120,4 @@ func secretsIn(name, value string, isKey bool) []string {
 		}
 	}
 	return nil
-}
-
-// Mask hides the plan's secrets in text that came from the agent.
-func (p *Plan) Mask(text string) string {
-	for _, secret := range p.Secrets {
-		text = strings.ReplaceAll(text, secret, "[secret]")
-	}
-	return text
 }

@@ -58,6 +58,8 @@ func (p *Plan) lockDown(opts Options, host, env map[string]string, hidden []stri
 		"QWEN_USAGE_STATISTICS_ENABLED": "0",
 		"QWEN_CODE_DISABLE_CRON":        "1",
 		"QWEN_DISABLE_AUTO_TITLE":       "1",
+		// Otherwise a first prompt races the discovery of MCP tools, and may go without them.
+		"QWEN_CODE_LEGACY_MCP_BLOCKING": "1",
 	})
 	// This saves a launcher process of about 190 MB.
 	env["QWEN_CODE_NO_RELAUNCH"] = cmp.Or(env["QWEN_CODE_NO_RELAUNCH"], "true")

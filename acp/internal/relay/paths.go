@@ -47,7 +47,12 @@ func argumentPaths(call channelbase.ToolCall, arguments gjson.Result) []string {
 	if len(paths) == 0 && (len(patterns) > 0 || greps && arguments.Exists()) {
 		paths = []string{"."}
 	}
-	bases := paths
+	return append(paths, reach(patterns, paths)...)
+}
+
+// reach returns the folders that patterns look in, starting from any of bases.
+func reach(patterns, bases []string) []string {
+	var paths []string
 	for _, pattern := range patterns {
 		for _, folder := range patternFolders(pattern) {
 			if filepath.IsAbs(folder) || strings.HasPrefix(folder, "/") || strings.HasPrefix(folder, "~") || folder == anywhere {

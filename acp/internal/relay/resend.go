@@ -45,18 +45,47 @@ func (t *Turn) dropAbandonedText(ctx context.Context) {
 // stretches returns the runs of answer text since the last prompt. One whose
 // start may lie before the first update is left out.
 func stretches(updates []gjson.Result) []string {
-	var all []string
+	var all []stretch
 	for _, update := range updates {
 		switch update.Get("sessionUpdate").Str {
 		case "user_message_chunk":
-			all = []string{""}
+			all = []stretch{{}}
 		case "tool_call", "tool_call_update":
-			all = append(all, "")
+			all = append(all, stretch{})
 		case "agent_message_chunk":
 			if len(all) > 0 {
-				all[len(all)-1] += answerText(update, update.Get("_meta"))
+				all[len(all)-1].add(update)
 			}
 		}
 	}
-	return all
+	texts := make([]string, len(all))
+	for i, s := range all {
+		texts[i] = s.text
+	}
+	return texts
+}
+
+// stretch is recorded text. It spans several model calls if one hit the output limit.
+type stretch struct {
+	text string
+	// calls counts the calls that wrote it. The first read firstInput tokens and wrote firstLength bytes.
+	calls, firstLength int
+	firstInput         int64
+}
+
+// add leaves out a first call that was made again with a higher limit. The sign
+// is an input of the same size: a call that goes on with the text also reads it.
+func (s *stretch) add(chunk gjson.Result) {
+	meta := chunk.Get("_meta")
+	s.text += answerText(chunk, meta)
+	input := meta.Get("usage.inputTokens").Int()
+	if input <= 0 || s.text == "" {
+		return
+	}
+	switch s.calls++; {
+	case s.calls == 1:
+		s.firstLength, s.firstInput = len(s.text), input
+	case s.calls == 2 && input == s.firstInput:
+		s.text = s.text[s.firstLength:]
+	}
 }

@@ -116,13 +116,6 @@ func (t *Turn) End() {
 	t.Wake()
 }
 
-// Ended reports whether End has been called.
-func (t *Turn) Ended() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.ended
-}
-
 // Failure returns the cause given to Abort or the end of the parent context, if
 // either came before End.
 func (t *Turn) Failure() error {
