@@ -35,6 +35,8 @@ const (
 type Client struct {
 	http           *http.Client
 	once, retrying *retryablehttp.Client
+	// transfers carries files, which must not use up the connections of calls.
+	transfers *http.Client
 }
 
 // Request is one call.
@@ -77,7 +79,11 @@ func New(base *http.Client) *Client {
 		client.Transport = borrowed{cmp.Or(base.Transport, http.DefaultTransport)}
 	}
 	client.CheckRedirect = stayOnHost
-	return &Client{http: &client, once: retrier(&client, 0), retrying: retrier(&client, 2)}
+	transfers := client
+	if own, ok := client.Transport.(*http.Transport); ok {
+		transfers.Transport = own.Clone()
+	}
+	return &Client{http: &client, once: retrier(&client, 0), retrying: retrier(&client, 2), transfers: &transfers}
 }
 
 // borrowed hides a transport's CloseIdleConnections, which retryablehttp calls
@@ -136,12 +142,16 @@ func (c *Client) Do(ctx context.Context, call Request) (Response, error) {
 	if err != nil {
 		return Response{}, newError(err, call.URL, call.Repeatable || !unsent.Load())
 	}
+	return readReply(reply, call.URL)
+}
+
+func readReply(reply *http.Response, address string) (Response, error) {
 	body, err := io.ReadAll(io.LimitReader(reply.Body, MaxReply+1))
 	if len(body) > MaxReply {
 		err = fmt.Errorf("the reply is over %d MiB", MaxReply>>20)
 	}
 	if err != nil {
-		return Response{}, newError(err, call.URL, true)
+		return Response{}, newError(err, address, true)
 	}
 	return Response{Status: reply.StatusCode, Header: reply.Header, Body: body}, nil
 }
@@ -162,4 +172,7 @@ func newRequest(ctx context.Context, call Request) (*retryablehttp.Request, erro
 }
 
 // CloseIdle closes the client's own idle connections. It can still be used.
-func (c *Client) CloseIdle() { c.http.CloseIdleConnections() }
+func (c *Client) CloseIdle() {
+	c.http.CloseIdleConnections()
+	c.transfers.CloseIdleConnections()
+}
