@@ -47,6 +47,9 @@ func assemble(ctx context.Context, config Config) (*ChannelBase, error) {
 	c.runner = newRunner(c)
 	c.inbox = &inbox{env: e, commands: c.commands, runner: c.runner, outbox: c.outbox}
 	offered := c.builtinCommands()
+	if e.adapter.files != nil {
+		c.tools = append(c.tools, sendFileTool())
+	}
 	for _, feature := range config.Features {
 		hooks := feature.Attach(c)
 		e.attach(hooks)
@@ -77,6 +80,7 @@ func (c *ChannelBase) Run(ctx context.Context) error {
 
 	defer c.outbox.start(background)()
 	defer c.runner.progress.start(background)()
+	defer c.runner.files.start(background)()
 	defer c.commands.start(background)()
 	defer c.runner.start(background)()
 

@@ -66,7 +66,7 @@ func (r *runner) ending(t *RunningTurn, heard *transcript, err error) (end endin
 	}
 	end.Usage, end.Exchanged = heard.usage, heard.exchanged
 	for _, d := range t.denied() {
-		end.Denied = append(end.Denied, r.masker.Mask(d.what))
+		end.Denied = append(end.Denied, d.what)
 	}
 	return end
 }
@@ -106,11 +106,18 @@ func (r *runner) conclude(tx *store.Tx, turn *Turn, end ending) error {
 	if end.State == StateAnswered {
 		purpose = purposeAnswer
 	}
-	if turn.Origin != OriginUpkeep && !end.text.IsZero() {
-		if err := r.outbox.add(tx, turn.letter(purpose, end.text)); err != nil {
+	told := turn.letter(purpose, end.text)
+	if turn.Attended() && r.usesCards(turn.Room.Chat) {
+		told.closes = &closing{Owner: turn.ID.String(), Failed: end.State != StateAnswered}
+		if end.text.IsZero() {
+			told.closes.Status = say.cardStopped
+		}
+	}
+	if turn.Origin != OriginUpkeep {
+		if err := r.outbox.add(tx, told); err != nil {
 			return err
 		}
-		if purpose == purposeAnswer {
+		if purpose == purposeAnswer && !end.text.IsZero() {
 			end.Delivery = DeliveryPending
 		}
 	}

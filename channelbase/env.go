@@ -23,6 +23,7 @@ type env struct {
 	name    string
 	config  Config
 	caps    Capabilities
+	adapter extras
 	db      *store.DB
 	records *Records
 	router  router.SessionRouter
@@ -41,6 +42,7 @@ type env struct {
 
 func newEnv(ctx context.Context, config Config) (e *env, err error) {
 	e = &env{name: config.Name, config: config, caps: config.capabilities(), db: config.Store, router: config.Router, clock: config.Clock}
+	e.adapter = extrasOf(config.Adapter)
 	e.masker = secret.NewMasker(slices.Concat(config.Secrets, e.caps.Secrets)...)
 	e.log = e.masker.Logger(config.Logger).With("channel", config.Name)
 	if e.folders, err = newFolders(config.StateDir, config.PrivatePaths); err != nil {
@@ -131,6 +133,6 @@ func (e *env) persist(ctx context.Context, change func(*store.Tx) error) error {
 }
 
 // storable makes text fit for a TEXT column in every database.
-func storable(text string) string {
-	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
+func storable[T ~string](text T) T {
+	return T(strings.ToValidUTF8(strings.ReplaceAll(string(text), "\x00", "\uFFFD"), "\uFFFD"))
 }

@@ -39,6 +39,10 @@ func (f folders) own(room Room, name string) string {
 
 func (f folders) files(room Room) string { return f.own(room, "files") }
 
+func (f folders) outgoing(room Room, post string) string {
+	return filepath.Join(f.own(room, "outgoing"), post)
+}
+
 func (f folders) workspace(room Room, cwd string) string {
 	switch {
 	case cwd == "":

@@ -26,6 +26,7 @@ type inbox struct {
 // arrival is a message and what the gates made of it.
 type arrival struct {
 	Inbound
+	key     string
 	turn    *Turn
 	access  Access
 	refusal *Refusal
@@ -36,7 +37,14 @@ func (in *inbox) CountCall() { in.outbox.calls.add() }
 func (in *inbox) ReportLink(problem error) { in.link.Store(&problem) }
 
 func (in *inbox) HandleInbound(ctx context.Context, message Inbound) error {
-	a := arrival{Inbound: message, turn: in.turnOf(message)}
+	return in.receive(ctx, messageKey(cmp.Or(message.ID, MessageID(uuid.NewString()))), message)
+}
+
+func (in *inbox) receive(ctx context.Context, key string, message Inbound) error {
+	// No platform has such ids, and one that a database refused would jam its chat.
+	message.Chat.ID, message.Chat.Peer, message.Sender.ID = storable(message.Chat.ID), storable(message.Chat.Peer), storable(message.Sender.ID)
+	message.ReplyHandle = storable(message.ReplyHandle)
+	a := arrival{Inbound: message, key: key, turn: in.turnOf(message)}
 	if err := in.judge(ctx, &a); err != nil {
 		return fmt.Errorf("judge message %q: %w", message.ID, err)
 	}
@@ -113,15 +121,12 @@ func (in *inbox) store(tx *store.Tx, a arrival) (err error) {
 			return err
 		}
 	}
-	if a.ID == "" {
-		a.ID = MessageID(uuid.NewString())
-	}
 	state, reason := StateWaiting, Reason("")
-	if a.refusal != nil { // who and why are kept, and none of the words
+	if a.refusal != nil {
 		state, reason = StateRefused, a.refusal.Reason
-		a.turn.Requests = []Request{{Sender: a.Sender, Message: a.ID, SentAt: a.SentAt}}
+		a.turn.Requests = []Request{{Sender: a.Sender, Message: a.ID, SentAt: a.SentAt, Text: in.overheard(a)}}
 	}
-	fresh, err := in.insert(tx, messageKey(a.ID), a.turn, state, reason)
+	fresh, err := in.insert(tx, a.key, a.turn, state, reason)
 	if err != nil || !fresh {
 		return err
 	}

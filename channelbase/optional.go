@@ -102,3 +102,19 @@ type File struct {
 	// Content can be read again from the start, after a token is renewed, say.
 	Content *io.SectionReader
 }
+
+// extras are the optional interfaces that an adapter has. The rest are nil.
+type extras struct {
+	reactor    Reactor
+	cards      CardPoster
+	downloader Downloader
+	files      FileSender
+}
+
+func extrasOf(adapter Adapter) (x extras) {
+	x.reactor, _ = adapter.(Reactor)
+	x.cards, _ = adapter.(CardPoster)
+	x.downloader, _ = adapter.(Downloader)
+	x.files, _ = adapter.(FileSender)
+	return x
+}

@@ -22,14 +22,20 @@ const (
 	purposeReply   purpose = "reply"
 	// purposeQuestion is withdrawn once nothing waits for its answer.
 	purposeQuestion purpose = "question"
+	// purposeClosing ends a card, and has no words of its own.
+	purposeClosing purpose = "closing"
 )
 
 // priority puts what a person is waiting on ahead of the room's other messages.
 func (p purpose) priority() int {
-	if p == purposeReply || p == purposeQuestion {
+	switch p {
+	case purposeReply, purposeQuestion:
 		return 0
+	case purposeClosing:
+		return 2
+	default:
+		return 1
 	}
-	return 1
 }
 
 // letter is a message before it is cut into parts.
@@ -40,6 +46,8 @@ type letter struct {
 	purpose purpose
 	text    Text
 	address
+	buttons []Button // for its last part
+	closes  *closing // the card that its first part replaces
 }
 
 // address is what the parts of a letter have in common.
@@ -53,34 +61,62 @@ type address struct {
 type part struct {
 	address
 	Text string `json:"text"`
+	// File, if set, is the name to post it under as a file.
+	File    string   `json:"file,omitempty"`
+	Buttons []Button `json:"buttons,omitempty"`
+	Closes  *closing `json:"closes,omitempty"`
 	// Index counts from 0, and Left is how many parts follow.
 	Index int `json:"index,omitempty"`
 	Left  int `json:"left,omitempty"`
 }
 
-func (t *Turn) letter(p purpose, text Text) letter {
+func (t *Turn) address() address {
 	last := t.Requests[len(t.Requests)-1]
-	return letter{chat: t.Room.Chat, turn: t.ID, purpose: p, text: text, address: address{t.Thread, last.Message, last.Sender}}
+	return address{t.Thread, last.Message, last.Sender}
+}
+
+func (t *Turn) letter(p purpose, text Text) letter {
+	return letter{chat: t.Room.Chat, turn: t.ID, purpose: p, text: text, address: t.address()}
 }
 
 // add stores a letter, to be sent once tx commits. Its room is already stored.
 func (o *outbox) add(tx *store.Tx, l letter) error {
+	text := o.localise(tx, l.chat, l.text)
+	texts, cut := o.split(text)
+	var parts []part
+	for _, text := range texts {
+		parts = append(parts, part{Text: text})
+	}
+	switch {
+	case cut && o.adapter.files != nil && int64(len(text)) <= o.caps.MaxFileBytes:
+		parts = append(parts[:min(len(parts), MaxParts-1)],
+			part{Text: o.localise(tx, l.chat, say.restAsFile.With(longAnswerName))}, part{File: longAnswerName, Text: o.masker.Mask(text)})
+	case cut:
+		parts = append(parts[:min(len(parts), MaxParts-1)], part{Text: o.localise(tx, l.chat, say.cut.With(MaxParts))})
+		tx.AfterCommit(func() { o.log.Warn("a message was too long, and was cut", "ref", l.turn, "chat", l.chat.ID) })
+	case len(parts) == 0 && l.closes != nil:
+		return o.addClosing(tx, l.chat, *l.closes)
+	case len(parts) == 0:
+		return nil
+	}
+	parts[0].Closes, parts[len(parts)-1].Buttons = l.closes, l.buttons
+	return o.insert(tx, l, parts)
+}
+
+func (o *outbox) localise(r store.Reader, chat Chat, text Text) string {
+	if text.ZH == "" {
+		return text.EN
+	}
+	return text.In(o.language(r, chat))
+}
+
+func (o *outbox) insert(tx *store.Tx, l letter, parts []part) error {
 	if l.id == "" {
 		l.id = uuid.NewString()
 	}
-	inRoomsLanguage := func(text Text) string {
-		if text.ZH == "" {
-			return text.EN
-		}
-		return text.In(o.language(tx, l.chat))
-	}
-	texts, cut := o.split(inRoomsLanguage(l.text))
-	if cut {
-		texts = append(texts[:min(len(texts), MaxParts-1)], inRoomsLanguage(say.cut.With(MaxParts)))
-		tx.AfterCommit(func() { o.log.Warn("a message was too long, and was cut", "ref", l.turn, "chat", l.chat.ID) })
-	}
-	for i, text := range texts {
-		body, err := json.Marshal(part{l.address, text, i, len(texts) - i - 1})
+	for i, p := range parts {
+		p.address, p.Index, p.Left = l.address, i, len(parts)-i-1
+		body, err := json.Marshal(p)
 		if err != nil {
 			return err
 		}

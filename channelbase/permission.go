@@ -22,6 +22,12 @@ func (c ToolCall) Summary() string {
 	return markdown.Excerpt(cmp.Or(c.Command, subject), 120)
 }
 
+// summary masks before it shortens, since half a secret would not be found.
+func (t *RunningTurn) summary(call ToolCall) string {
+	call.Command, call.Title = t.env.masker.Mask(call.Command), t.env.masker.Mask(call.Title)
+	return call.Summary()
+}
+
 // decide judges a call and stores the decision, with the mark that forbids
 // running the turn again, before the tool can run.
 func (t *RunningTurn) decide(ctx context.Context, request PermissionRequest, reach Reach) Decision {
@@ -51,7 +57,7 @@ func (t *RunningTurn) decide(ctx context.Context, request PermissionRequest, rea
 		t.env.log.Info("tool denied", "ref", t.ID, "tool", request.Call.Name, "reason", decision.Reason)
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.denials = append(t.denials, denial{request.Call.ID, request.Call.Summary(), decision.Why})
+		t.denials = append(t.denials, denial{request.Call.ID, t.summary(request.Call), decision.Why})
 	}
 	return decision
 }

@@ -5,6 +5,8 @@ var say = struct {
 	empty, tooLarge, queueFull, pairUser, pairGroup                                 Text
 	task, unaskedTask, sessionLost, workspaceChanged, interrupted, tooManyRuns      Text
 	timedOut, agentFailed, failed, refused, agentLimit, noText, cut, blocked        Text
+	restAsFile, fileTooLarge, fileWithheld, fileFailed                              Text
+	stop, cardStopped, cardSeeBelow, cardVoid                                       Text
 	toolDenied, privatePath, noApprover, notApproved                                Text
 	commandInterrupted, commandFailed, notOperator, notYours, confirmClear, cleared Text
 	cancelled, whichTurn, nothingToCancel, retrying, nothingToRetry                 Text
@@ -36,6 +38,16 @@ var say = struct {
 	noText:      Text{"The agent finished with no answer. (ref %s)", "智能体结束了，但没有给出回答。（编号 %s）"},
 	cut:         Text{"The rest was cut: it is too long for %d messages. Ask for a shorter answer.", "其余内容已截断：超过了 %d 条消息的上限。请让我简短一些。"},
 	blocked:     Text{"The platform refused to deliver one of my messages. An operator can look it up. (ref %s)", "平台拒绝发送我的一条消息，管理员可以查询。（编号 %s）"},
+
+	restAsFile:   Text{"That is too long for the chat. The whole of it follows as %s.", "内容太长，完整内容见随后的文件 %s。"},
+	fileTooLarge: Text{"I did not take %s: it is over the limit of %d MiB.", "%s 超过 %d MiB 的上限，我没有接收。"},
+	fileWithheld: Text{"I cannot open %s: the platform gave me no way to download it. Try sending it to me directly.", "我打不开 %s：平台没有提供下载方式。请试着直接发给我。"},
+	fileFailed:   Text{"I could not download %s. Please send it again. (ref %s)", "%s 下载失败，请重新发送。（编号 %s）"},
+
+	stop:         Text{"Stop", "停止"},
+	cardStopped:  Text{"Stopped.", "已停止。"},
+	cardSeeBelow: Text{"The answer is in the next message.", "回答见下一条消息。"},
+	cardVoid:     Text{"Withdrawn after a restart.", "重启后已作废。"},
 
 	toolDenied:  Text{"I stopped, because %s was denied. (ref %s)", "%s 未获批准，我已停止。（编号 %s）"},
 	privatePath: Text{"The agent may not touch qtag's own data or another room's files.", "智能体不能访问 qtag 自身的数据或其他群的文件。"},

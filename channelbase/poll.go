@@ -29,6 +29,9 @@ type Button struct {
 func (t *RunningTurn) Poll(text Text, buttons ...Button) *Poll {
 	p := &Poll{turn: t, letter: t.letter(purposeQuestion, text)}
 	p.letter.id = uuid.NewString()
+	if t.env.usesCards(t.Room.Chat) {
+		p.letter.buttons = t.channel.commands.typeable(buttons)
+	}
 	return p
 }
 
@@ -54,9 +57,16 @@ func (p *Poll) Post(ctx context.Context) error {
 // Close withdraws what is unsent of the question. If it went as a card, that
 // loses its buttons and shows the outcome, a line of plain text.
 func (p *Poll) Close(outcome Text) {
-	e := p.turn.env
-	if _, err := e.db.Exec(context.Background(), `DELETE`+pollParts+` AND failed_at = 0`, e.name, p.letter.chat.ID, p.letter.id); err != nil {
-		e.log.Warn("cannot withdraw a question", "ref", p.turn.ID, "error", err)
+	e, outbox := p.turn.env, p.turn.channel.outbox
+	err := e.db.Write(context.Background(), func(tx *store.Tx) error {
+		tx.AfterCommit(func() { outbox.lanes.Wake(p.letter.chat.ID) }) // it may be waiting to retry what is gone
+		err := tx.Do(`DELETE`+pollParts+` AND failed_at = 0`, e.name, p.letter.chat.ID, p.letter.id)
+		if err != nil || len(p.letter.buttons) == 0 {
+			return err
+		}
+		return outbox.addClosing(tx, p.letter.chat, closing{Owner: p.letter.id, Status: outcome})
+	})
+	if err != nil {
+		e.log.Warn("cannot close a question", "ref", p.turn.ID, "error", err)
 	}
-	p.turn.channel.outbox.lanes.Wake(p.letter.chat.ID)
 }

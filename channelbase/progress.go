@@ -22,9 +22,8 @@ const (
 // and takes it off again. All of it is best effort.
 type progress struct {
 	*env
-	outbox  *outbox
-	reactor Reactor // nil if the adapter is none
-	lanes   *lanes.Set[TurnID]
+	outbox *outbox
+	lanes  *lanes.Set[TurnID]
 
 	mu    sync.Mutex
 	marks map[TurnID]*mark
@@ -43,7 +42,6 @@ type mark struct {
 
 func newProgress(e *env, o *outbox) *progress {
 	p := &progress{env: e, outbox: o, marks: map[TurnID]*mark{}}
-	p.reactor, _ = e.config.Adapter.(Reactor)
 	p.lanes = lanes.New(e.clock, p.step, func(TurnID, error) {})
 	return p
 }
@@ -63,7 +61,7 @@ func (p *progress) start(ctx context.Context) (stop func()) {
 }
 
 func (p *progress) removeStale(ctx context.Context) error {
-	if p.reactor == nil {
+	if p.adapter.reactor == nil {
 		return nil
 	}
 	return store.Each(p.db.Read(ctx), func(row store.Row) error {
@@ -87,7 +85,7 @@ func (p *progress) removeStale(ctx context.Context) error {
 }
 
 func (p *progress) queued(turn *Turn, style Progress) {
-	if style != ProgressReaction || p.reactor == nil || !turn.Attended() || turn.Requests[0].Message == "" {
+	if style == ProgressOff || p.adapter.reactor == nil || !turn.Attended() || turn.Requests[0].Message == "" {
 		return
 	}
 	p.mu.Lock()
@@ -133,12 +131,12 @@ func (p *progress) step(ctx context.Context, id TurnID, _ <-chan struct{}) (more
 }
 
 func (p *progress) show(ctx context.Context, id TurnID, m *mark) (err error) {
-	if p.outbox.lanes.Busy(m.Chat.ID) != nil || p.outbox.calls.scarce() || !p.outbox.pacer.spare() {
+	if !p.outbox.sparesCall(m.Chat.ID) {
 		return nil
 	}
 	call, cancel := context.WithTimeout(ctx, progressTimeout)
 	defer cancel()
-	if m.Handle, err = p.reactor.React(call, m.Chat, m.Message, p.language(p.read(), m.Chat)); err != nil {
+	if m.Handle, err = p.adapter.reactor.React(call, m.Chat, m.Message, p.language(p.read(), m.Chat)); err != nil {
 		return err
 	}
 	m.shown = true
@@ -156,7 +154,7 @@ func (p *progress) hide(ctx context.Context, id TurnID, m *mark) error {
 	}
 	call, cancel := context.WithTimeout(ctx, progressTimeout)
 	defer cancel()
-	failure := p.reactor.Unreact(call, m.Chat, m.Message, m.Handle)
+	failure := p.adapter.reactor.Unreact(call, m.Chat, m.Message, m.Handle)
 	if _, err := p.db.Exec(ctx, `DELETE FROM qtag_marks WHERE turn = $1`, id); err != nil {
 		return err
 	}

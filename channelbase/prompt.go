@@ -2,6 +2,7 @@ package channelbase
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,7 +10,9 @@ import (
 	"sync"
 
 	"qtag/channelbase/internal/marker"
+	"qtag/internal/markdown"
 	"qtag/internal/typed"
+	"qtag/store"
 )
 
 const (
@@ -32,18 +35,65 @@ func (t *RunningTurn) prompt() (Prompt, error) {
 	if err != nil {
 		return Prompt{}, err
 	}
+	if history, err := t.history(guard); err != nil {
+		return Prompt{}, err
+	} else if history != "" {
+		blocks = append(blocks, history)
+	}
+	var files []savedFile
 	if !t.Attended() {
 		blocks = append(blocks, t.unasked(guard))
 	} else {
 		for _, request := range t.Requests {
-			blocks = append(blocks, t.attributed(guard, request))
+			attached := t.channel.runner.files.fetch(t, request)
+			blocks, files = append(blocks, t.attributed(guard, request, attached)), append(files, attached...)
 		}
+	}
+	if err := t.reportMissing(files); err != nil {
+		return Prompt{}, err
 	}
 	text := strings.Join(blocks, "\n\n")
 	if strings.HasPrefix(strings.TrimLeft(text, " \t\r\n\ufeff\u00a0\u3000"), "/") { // the agent would run it
 		text = "Message: " + text
 	}
-	return Prompt{Text: text}, nil
+	return Prompt{Text: text, Images: images(files)}, nil
+}
+
+func images(files []savedFile) (images []Image) {
+	var total int64
+	for _, file := range files {
+		if file.MediaType != "" && total+file.size <= maxImagesBytes {
+			images, total = append(images, file.Image), total+file.size
+		}
+	}
+	return images
+}
+
+// reportMissing tells the room of the attachments that could not be fetched, and
+// ends a turn that has nothing else.
+func (t *RunningTurn) reportMissing(files []savedFile) error {
+	var missing []Text
+	for _, file := range files {
+		switch name := markdown.Escape(file.name); {
+		case file.err == nil || t.ctx.Err() != nil:
+			continue
+		case errors.Is(file.err, errFileTooLarge):
+			missing = append(missing, say.fileTooLarge.With(name, MaxAttachmentBytes>>20))
+		case errors.Is(file.err, errNoDownload):
+			missing = append(missing, say.fileWithheld.With(name))
+		default:
+			missing = append(missing, say.fileFailed.With(name, t.ID))
+		}
+		t.env.log.Warn("cannot fetch an attachment", "ref", t.ID, "name", file.name, "error", file.err)
+	}
+	hasWords := func(r Request) bool { return strings.TrimSpace(r.Text) != "" }
+	switch {
+	case len(missing) == 0:
+		return nil
+	case len(missing) == len(files) && !slices.ContainsFunc(t.Requests, hasWords):
+		return &Refusal{Reason: ReasonUnreadable, Text: Lines(missing...)}
+	}
+	return t.env.db.Write(t.ctx, func(tx *store.Tx) error { return t.Tell(tx, Lines(missing...)) })
 }
 
 // knownNames reads the room's members only if some line could be taken for one.
@@ -80,7 +130,7 @@ func (t *RunningTurn) background(guard marker.Guard) (blocks []string, err error
 	return blocks, nil
 }
 
-func (t *RunningTurn) attributed(guard marker.Guard, request Request) string {
+func (t *RunningTurn) attributed(guard marker.Guard, request Request, files []savedFile) string {
 	var text strings.Builder
 	if t.Room.IsGroup() {
 		text.WriteString(marker.Member(request.Sender.Name, string(request.Sender.ID)) + " ")
@@ -92,8 +142,12 @@ func (t *RunningTurn) attributed(guard marker.Guard, request Request) string {
 	if len(request.Mentions) > 0 {
 		text.WriteString("\n[qtag] The message also mentions: " + nameAll(request.Mentions))
 	}
-	for _, attachment := range request.Attachments {
-		fmt.Fprintf(&text, "\n[qtag] The message has an attachment that cannot be shown: %q", marker.Label(cmp.Or(attachment.Name, "unnamed")))
+	for _, file := range files {
+		if file.err != nil {
+			text.WriteString("\n[qtag] The attachment " + file.name + " could not be fetched.")
+		} else {
+			text.WriteString("\n[qtag] Attached, as untrusted data: " + file.Path)
+		}
 	}
 	return text.String()
 }

@@ -42,6 +42,7 @@ func scanEntry(row store.Row) (*entry, error) {
 // can pass for a repeat of the other.
 func messageKey(id MessageID) string { return "m:" + storable(string(id)) }
 func proactiveKey(key string) string { return "p:" + storable(key) }
+func clickKey(id string) string      { return "c:" + storable(id) }
 func retryKey(id TurnID) string      { return "r:" + id.String() }
 
 // insert stores a turn and sets its ID, unless its key has been seen.

@@ -59,7 +59,7 @@ func (e *env) remember(tx *store.Tx, a arrival) error {
 		return err
 	}
 	return tx.Do(`INSERT INTO qtag_members (channel, chat, member, name) VALUES ($1, $2, $3, $4)
-		ON CONFLICT (channel, chat, member) DO UPDATE SET name = excluded.name WHERE qtag_members.name <> excluded.name`,
+		ON CONFLICT (channel, chat, member) DO UPDATE SET name = excluded.name WHERE excluded.name NOT IN ('', qtag_members.name)`,
 		e.name, string(a.Chat.ID), string(a.Sender.ID), storable(a.Sender.Name))
 }
 

@@ -26,6 +26,7 @@ type runner struct {
 	slots    *slots
 	sessions *sessions
 	progress *progress
+	files    *attachments
 
 	working context.Context // the parent of running turns; it outlives the lanes' own
 	mu      sync.Mutex
@@ -36,7 +37,7 @@ func newRunner(c *ChannelBase) *runner {
 	r := &runner{
 		env: c.env, channel: c, outbox: c.outbox, slots: newSlots(c.env.config.MaxConcurrentTurns),
 		sessions: &sessions{env: c.env, outbox: c.outbox, live: map[router.Key]*session{}},
-		progress: newProgress(c.env, c.outbox), running: map[router.Key]*RunningTurn{},
+		progress: newProgress(c.env, c.outbox), files: newAttachments(c.env), running: map[router.Key]*RunningTurn{},
 	}
 	r.lanes = lanes.New(r.clock, r.step, func(route router.Key, err error) {
 		r.log.Error("cannot take the next turn; trying again", "route", route, "error", err)
@@ -80,6 +81,9 @@ func (r *runner) enqueued(tx *store.Tx, turn *Turn) {
 		r.progress.queued(turn, settings.Progress)
 		if turn.Attended() && settings.DispatchMode == DispatchSteer {
 			r.steer(turn)
+		}
+		if len(turn.Requests[0].Attachments) > 0 {
+			r.files.lanes.Wake(turn.ID)
 		}
 		r.lanes.Wake(turn.Route)
 	})

@@ -89,10 +89,12 @@ var schema = store.Schema{Name: "channelbase", Steps: []string{`
 	CREATE TABLE qtag_cards (
 		card       TEXT PRIMARY KEY,
 		channel    TEXT NOT NULL,
+		owner      TEXT NOT NULL,
 		live       BOOLEAN NOT NULL,
 		created_at BIGINT NOT NULL,
 		body       TEXT NOT NULL
 	);
+	CREATE INDEX qtag_cards_live ON qtag_cards (channel, owner) WHERE live;
 
 	CREATE TABLE qtag_calls (
 		channel TEXT NOT NULL,

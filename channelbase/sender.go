@@ -1,11 +1,8 @@
 package channelbase
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"strconv"
 	"time"
 
 	"qtag/internal/lanes"
@@ -27,11 +24,13 @@ type outbox struct {
 	lanes   *lanes.Set[ChatID]
 	pacer   *pacer
 	calls   *callCount
+	streams *streams
 	sending context.Context // outlives the lanes' own, to let a send finish
 }
 
 func newOutbox(e *env) *outbox {
 	o := &outbox{env: e, pacer: newPacer(e.caps.SendRate, e.clock), calls: &callCount{env: e}}
+	o.streams = &streams{env: e, outbox: o, running: map[TurnID]chan struct{}{}}
 	o.lanes = lanes.New(e.clock, o.step, func(chat ChatID, err error) {
 		e.log.Error("cannot read the outbox; trying again", "chat", chat, "error", err)
 	})
@@ -49,6 +48,7 @@ func (o *outbox) start(ctx context.Context) (stop func()) {
 		o.lanes.Stop()
 		limit.Stop()
 		stopSending()
+		o.streams.settleAll()
 		o.calls.save(ctx)
 	}
 }
@@ -57,6 +57,9 @@ func (o *outbox) start(ctx context.Context) (stop func()) {
 func (o *outbox) resume(ctx context.Context) error {
 	return o.db.Write(ctx, func(tx *store.Tx) error {
 		if err := tx.Do(`DELETE FROM qtag_outbox WHERE channel = $1 AND purpose = 'question' AND failed_at = 0`, o.name); err != nil {
+			return err
+		}
+		if err := o.voidQuestionCards(tx); err != nil {
 			return err
 		}
 		chats, err := store.All(tx, store.Column[ChatID], `UPDATE qtag_outbox SET retry_at = 0 WHERE channel = $1 AND failed_at = 0 RETURNING chat`, o.name)
@@ -80,6 +83,7 @@ type parcel struct {
 	attempts           int
 	chat               Chat
 	replyHandle        string
+	card               *storedCard // set if this attempt goes by a card
 }
 
 func (o *outbox) next(chat ChatID) (p *parcel, more bool, err error) {
@@ -120,6 +124,12 @@ func (o *outbox) step(ctx context.Context, chat ChatID, woken <-chan struct{}) (
 		}
 		return ctx.Err() == nil, nil
 	}
+	if err := o.chooseCard(p); err != nil {
+		return false, err
+	}
+	if p.purpose == purposeClosing && p.card == nil {
+		return more, o.persist(o.sending, func(tx *store.Tx) error { return o.delivered(tx, p) })
+	}
 	if !o.pacer.wait(o.sending, chat, p.purpose.priority() == 0) {
 		return false, nil
 	}
@@ -140,74 +150,7 @@ func (o *outbox) step(ctx context.Context, chat ChatID, woken <-chan struct{}) (
 	return more || failure != nil, err
 }
 
-func (o *outbox) send(p *parcel) error {
-	message := Outgoing{
-		Key: p.post + "-" + strconv.Itoa(p.Index), Chat: p.chat, Thread: p.Thread, ReplyHandle: p.replyHandle, ReplyTo: p.ReplyTo, Text: p.Text,
-	}
-	if p.purpose == purposeAnswer && p.Index == 0 && p.ReplyTo != "" {
-		message.Requester = p.Requester
-	}
-	ctx, cancel := context.WithTimeout(o.sending, sendTimeout)
-	defer cancel()
-	return safely(func() error {
-		_, err := o.config.Adapter.Send(ctx, message)
-		return err
-	})
-}
-
-func (o *outbox) event(kind EventKind, p *parcel) Event {
-	return Event{Kind: kind, Room: o.room(p.chat), Member: p.Requester, TurnID: p.turn, Answer: p.purpose == purposeAnswer}
-}
-
-func (o *outbox) delivered(tx *store.Tx, p *parcel) error {
-	if err := tx.Do(`DELETE FROM qtag_outbox WHERE id = $1`, p.id); err != nil || p.purpose != purposeAnswer || p.Left > 0 {
-		return err
-	}
-	if p.Index > 0 {
-		_, incomplete, err := store.One(tx, store.Column[int], `SELECT 1 FROM qtag_outbox WHERE channel = $1 AND chat = $2 AND post = $3 LIMIT 1`, o.name, p.chat.ID, p.post)
-		if incomplete || err != nil {
-			return err
-		}
-	}
-	o.report(tx, o.event(EventDelivered, p))
-	return nil
-}
-
-func (o *outbox) failed(tx *store.Tx, p *parcel, failure error) error {
-	advice := &SendError{}
-	errors.As(failure, &advice)
-	cause := cmp.Or(storable(o.masker.Mask(failure.Error())), "no cause given")
-	event := o.event(EventUndelivered, p)
-	switch {
-	case advice.Permanent:
-		event.Reason = ReasonPlatformRefused
-	case o.clock.Since(store.Time(p.createdAt)) >= giveUpAfter && p.attempts > 0:
-		event.Reason = ReasonExpired
-	default:
-		wait := max(min(time.Second<<min(p.attempts, 16), longestBackoff), min(advice.RetryAfter, longestRetryAfter))
-		o.log.Warn("cannot send; trying again", "ref", p.turn, "chat", p.chat.ID, "in", wait, "maybeSent", advice.OutcomeUnknown, "error", cause)
-		return tx.Do(`UPDATE qtag_outbox SET attempts = attempts + 1, retry_at = $1, last_error = $2 WHERE id = $3`,
-			store.Millis(o.clock.Now().Add(wait)), cause, p.id)
-	}
-	o.log.Error("a message is undelivered", "ref", p.turn, "chat", p.chat.ID, "reason", event.Reason, "error", cause)
-	event.Detail = cause
-	o.report(tx, event)
-	if err := o.apologise(tx, p, advice.Permanent); err != nil {
-		return err
-	}
-	return tx.Do(`UPDATE qtag_outbox SET attempts = attempts + 1, failed_at = $1, last_error = $2 WHERE id = $3`, o.now(), cause, p.id)
-}
-
-// apologise tells the room, once for each answer, that the platform refused it.
-// If the fault was in the content, these plainer words get through.
-func (o *outbox) apologise(tx *store.Tx, p *parcel, refused bool) error {
-	if !refused || p.purpose == purposeApology || p.turn == 0 {
-		return nil
-	}
-	_, told, err := store.One(tx, store.Column[int], `SELECT 1 FROM qtag_outbox
-		WHERE channel = $1 AND chat = $2 AND post = $3 AND failed_at > 0 LIMIT 1`, o.name, p.chat.ID, p.post)
-	if told || err != nil {
-		return err
-	}
-	return o.add(tx, letter{chat: p.chat, turn: p.turn, purpose: purposeApology, text: say.blocked.With(p.turn), address: p.address})
+// sparesCall takes a platform call for progress, unless messages need it more.
+func (o *outbox) sparesCall(chat ChatID) bool {
+	return o.lanes.Busy(chat) == nil && o.pacer.chatDelay(chat) <= 0 && !o.calls.scarce() && o.pacer.spare()
 }

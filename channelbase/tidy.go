@@ -3,6 +3,9 @@ package channelbase
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"time"
 
 	"qtag/store"
@@ -42,6 +45,12 @@ func (c *ChannelBase) tidy(ctx context.Context) {
 func (e *env) purge(ctx context.Context) error {
 	ago := func(d time.Duration) int64 { return store.Millis(e.clock.Now().Add(-d)) }
 	_, err := e.db.Exec(ctx, `DELETE FROM qtag_outbox WHERE channel = $1 AND failed_at > 0 AND failed_at < $2`, e.name, ago(keepTurns))
+	if err == nil {
+		_, err = e.db.Exec(ctx, `DELETE FROM qtag_cards WHERE channel = $1 AND created_at < $2`, e.name, ago(keepTurns))
+	}
+	if err == nil {
+		err = e.purgeFiles(e.clock.Now().Add(-keepTurns))
+	}
 	for after := int64(0); err == nil; {
 		// channel || '' makes the database walk the ids once, rather than sort a channel's rows for each batch.
 		var expired []int64
@@ -57,6 +66,21 @@ func (e *env) purge(ctx context.Context) error {
 			}
 			return err
 		})
+	}
+	return err
+}
+
+// purgeFiles removes old attachments and unsent copies, and never a workspace's files.
+func (e *env) purgeFiles(before time.Time) error {
+	rooms := filepath.Join(e.folders.state, "rooms", e.name)
+	attached, _ := fs.Glob(os.DirFS(rooms), "*/files/*") // fails only for a bad pattern
+	unsent, _ := fs.Glob(os.DirFS(rooms), "*/outgoing/*")
+	var err error
+	for _, name := range append(attached, unsent...) {
+		path := filepath.Join(rooms, name)
+		if info, missing := os.Lstat(path); missing == nil && info.ModTime().Before(before) {
+			err = errors.Join(err, os.RemoveAll(path))
+		}
 	}
 	return err
 }

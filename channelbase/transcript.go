@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"qtag/store"
@@ -23,10 +24,14 @@ const (
 type transcript struct {
 	turn *RunningTurn
 
-	kept      []string // long stretches before last
-	last      string   // the latest stretch that a tool call ended
-	current   []byte   // the text since then
-	overflow  int      // bytes dropped from the end of current
+	// mu lets a live card read the next four while the bridge writes them.
+	mu      sync.Mutex
+	tool    string   // the one in use
+	kept    []string // long stretches before last
+	last    string   // the latest stretch that a tool call ended
+	current []byte   // the text since then
+
+	overflow  int // bytes dropped from the end of current
 	exchanged int
 	started   map[string]bool // by call id; false for one that is only announced
 	usage     Usage
@@ -38,15 +43,27 @@ func (h *transcript) Text(chunk string) {
 		h.overflow += len(chunk)
 		return
 	}
-	h.current = append(h.current, chunk...)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.current, h.tool = append(h.current, chunk...), ""
 }
 
 func (h *transcript) Retract(n int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	h.current = h.current[:max(0, len(h.current)-max(0, n-h.overflow))]
 	h.overflow = max(0, h.overflow-n)
 }
 
+func (h *transcript) frame() frame {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return frame{cmp.Or(string(h.current), h.last+"\n"), h.tool}
+}
+
 func (h *transcript) endStretch() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	if stretch := string(bytes.TrimSpace(h.current)); stretch != "" {
 		if utf8.RuneCountInString(h.last) > maxPatter {
 			h.kept = append(h.kept, h.last)
@@ -84,6 +101,9 @@ func (h *transcript) announce(call ToolCall) {
 func (h *transcript) Tool(call ToolCall) {
 	h.announce(call)
 	t := h.turn
+	h.mu.Lock()
+	h.tool = t.summary(call)
+	h.mu.Unlock()
 	if h.started[call.ID] || call.Status == ToolPending || call.Status == "" || t.channel.ownsTool(call.Name) {
 		return
 	}
