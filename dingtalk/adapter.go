@@ -16,9 +16,10 @@ var ErrCredentials = errors.New("DingTalk rejected the client id or secret; " +
 
 // Adapter is one DingTalk robot. It is safe for concurrent use.
 type Adapter struct {
-	config  Config
-	api     *api
-	started chan struct{} // Closed by the first Run.
+	config     Config
+	api        *api
+	unanswered unanswered
+	started    chan struct{} // Closed by the first Run.
 
 	mu      sync.Mutex
 	intake  *intake // That of the latest Run.
@@ -26,8 +27,11 @@ type Adapter struct {
 }
 
 var (
-	_ channelbase.Adapter = (*Adapter)(nil)
-	_ channelbase.Reactor = (*Adapter)(nil)
+	_ channelbase.Adapter    = (*Adapter)(nil)
+	_ channelbase.Reactor    = (*Adapter)(nil)
+	_ channelbase.Downloader = (*Adapter)(nil)
+	_ channelbase.FileSender = (*Adapter)(nil)
+	_ channelbase.CardPoster = (*Adapter)(nil)
 )
 
 // New checks the config. It makes no call to DingTalk.
@@ -45,6 +49,8 @@ func (a *Adapter) Capabilities() channelbase.Capabilities {
 		CanColdSend:      true,
 		MaxBytes:         maxText,
 		Measure:          measure,
+		MaxFileBytes:     maxFile,
+		FrameInterval:    frameInterval,
 		SendRate:         channelbase.SendRate{PerSecond: 15, PerChatPerMinute: 20},
 		MonthlyCallQuota: 5000,
 		Progress:         channelbase.ProgressReaction,

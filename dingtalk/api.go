@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -30,11 +31,11 @@ func newAPI(config Config, web *webclient.Client) *api {
 	return c
 }
 
-// call posts to a path of the API host, with the access token.
-func (c *api) call(ctx context.Context, path string, body []byte) (reply gjson.Result, err error) {
+// call goes to a path of the API host, with the access token.
+func (c *api) call(ctx context.Context, method, path string, body []byte) (reply gjson.Result, err error) {
 	err = c.tokens.Use(ctx, func(token string) (bool, error) {
 		reply, err = c.metered(ctx, webclient.Request{
-			URL: c.config.APIHost + path, Header: http.Header{"X-Acs-Dingtalk-Access-Token": {token}}, Body: body,
+			Method: method, URL: c.config.APIHost + path, Header: http.Header{"X-Acs-Dingtalk-Access-Token": {token}}, Body: body,
 		}, token)
 		return verdictOf(err) == staleToken, err
 	})
@@ -44,9 +45,7 @@ func (c *api) call(ctx context.Context, path string, body []byte) (reply gjson.R
 // metered is exchange for a call that draws on the monthly quota.
 func (c *api) metered(ctx context.Context, request webclient.Request, secret string) (gjson.Result, error) {
 	reply, err := c.exchange(ctx, request, secret)
-	if verdict := verdictOf(err); verdict != unsent && verdict != overQPS {
-		c.meter.count()
-	}
+	c.meter.charge(err)
 	return reply, err
 }
 
@@ -57,12 +56,17 @@ func (c *api) exchange(ctx context.Context, request webclient.Request, secret st
 	if err != nil {
 		return gjson.Result{}, err
 	}
+	return c.read(response, request.URL, secret)
+}
+
+func (c *api) read(response webclient.Response, address, secret string) (gjson.Result, error) {
 	reply := gjson.ParseBytes(response.Body)
 	refused := refusalIn(response.Status, reply)
 	if refused == nil {
 		return reply, nil
 	}
-	for _, hidden := range []string{secret, c.config.ClientSecret} {
+	refused.ofCard = strings.Contains(address, "/v1.0/card/")
+	for _, hidden := range []string{secret, url.QueryEscape(secret), c.config.ClientSecret} {
 		if hidden != "" {
 			refused.message = strings.ReplaceAll(refused.message, hidden, "...")
 		}
@@ -100,7 +104,11 @@ type meter struct {
 	early int
 }
 
-func (m *meter) count() {
+// charge counts a call that ended in err, unless DingTalk does not.
+func (m *meter) charge(err error) {
+	if verdict := verdictOf(err); verdict == unsent || verdict == overQPS {
+		return
+	}
 	m.mu.Lock()
 	inbox := m.inbox
 	if inbox == nil {

@@ -28,6 +28,6 @@ func BenchmarkMessage(b *testing.B) {
 		require.NoError(b, err)
 		ackTaken().Frame(f.id)
 		measure(answer)
-		encode(fit(answer))
+		encode((&Adapter{}).fit(answer))
 	}
 }

@@ -2,18 +2,22 @@ package dingtalk
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 
 	"qtag/channelbase"
 )
 
-// TopicMessages is the Stream topic on which a robot's messages arrive.
-const TopicMessages = "/v1.0/im/bot/messages/get"
+// The Stream topics, both of type CALLBACK, that a robot subscribes to.
+const (
+	TopicMessages = "/v1.0/im/bot/messages/get"
+	TopicClicks   = "/v1.0/card/instances/callback"
+)
 
 // Ack is the reply that DingTalk should get to a callback.
 type Ack struct {
-	// Code is 200 if qtag took the callback, 404 if the topic is not one of
+	// Code is 200 if qtag took the callback, 404 if the topic or the card is not
 	// qtag's, and 500 if it failed.
 	Code    int
 	Message string
@@ -46,9 +50,13 @@ func (a Ack) Frame(messageID string) []byte {
 }
 
 // HandleCallback takes the topic and the data of a CALLBACK frame from a host
-// that owns the socket. It is [Adapter.Parse] and then [Adapter.Deliver]. A
-// topic that is not qtag's is no error; it is just not taken.
+// that owns the socket. For a message it is [Adapter.Parse] and then
+// [Adapter.Deliver]. For a click it returns in time for DingTalk's 2 seconds. A
+// topic or a card that is not qtag's is no error; it is just not taken.
 func (a *Adapter) HandleCallback(ctx context.Context, topic, data string) (Ack, error) {
+	if topic == TopicClicks {
+		return a.handleClick(ctx, data)
+	}
 	if topic != TopicMessages {
 		return ackNotOurs(), nil
 	}
@@ -66,19 +74,49 @@ func (a *Adapter) Deliver(ctx context.Context, message channelbase.Inbound) (Ack
 	return a.deliver(ctx, message, len(message.Text))
 }
 
-func (a *Adapter) deliver(ctx context.Context, message channelbase.Inbound, size int) (Ack, error) {
+func (a *Adapter) awaitIntake(ctx context.Context) (*intake, error) {
 	select {
 	case <-a.started:
 	case <-ctx.Done():
-		return ackNotTaken(), fmt.Errorf("dingtalk: waiting for the adapter to run: %w", ctx.Err())
+		return nil, fmt.Errorf("dingtalk: waiting for the adapter to run: %w", ctx.Err())
 	}
 	a.mu.Lock()
-	intake := a.intake
-	a.mu.Unlock()
+	defer a.mu.Unlock()
+	return a.intake, nil
+}
 
+func (a *Adapter) handleClick(ctx context.Context, data string) (Ack, error) {
+	if _, err := parseClick(data); errors.Is(err, errForeignCard) {
+		return ackNotOurs(), nil // The host's own cards do not wait for qtag to run.
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer a.config.Clock.AfterFunc(clickWait, cancel).Stop()
+	intake, err := a.awaitIntake(ctx)
+	if err != nil {
+		return ackNotTaken(), err
+	}
+	type answer struct {
+		ack Ack
+		err error
+	}
+	answers := make(chan answer, 1)
+	a.takeClick(intake, data, func(ack Ack, err error) { answers <- answer{ack, err} })
+	select {
+	case got := <-answers:
+		return got.ack, got.err
+	case <-ctx.Done():
+		return ackNotTaken(), fmt.Errorf("dingtalk: the click is not stored yet: %w", ctx.Err())
+	}
+}
+
+func (a *Adapter) deliver(ctx context.Context, message channelbase.Inbound, size int) (Ack, error) {
+	intake, err := a.awaitIntake(ctx)
+	if err != nil {
+		return ackNotTaken(), err
+	}
 	result := make(chan error, 1)
 	intake.submit(message, size, func(err error) { result <- err })
-	var err error
 	select {
 	case err = <-result:
 	case <-ctx.Done():

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/jonboulle/clockwork"
@@ -26,8 +27,17 @@ type Config struct {
 	// adapter's own, which honours HTTPS_PROXY and NO_PROXY.
 	HTTPClient *http.Client
 	// AtSender starts an answer in a group by mentioning who asked. Only the
-	// session webhook can do that.
+	// session webhook and cards can do that.
 	AtSender bool
+	// FlattenTables turns tables into lists, since phones often cannot show them.
+	FlattenTables bool
+	// AnswerTemplate and QuestionTemplate are the ids of card templates to use in
+	// place of DingTalk's shared ones. They must have the same variables.
+	AnswerTemplate   string
+	QuestionTemplate string
+	// DownloadHosts are further domains, such as files.example.com, that a link to
+	// an attachment may name, beside DingTalk's own and the two hosts above.
+	DownloadHosts []string
 	// RobotName is the robot's display name. Rich text keeps the mention of the
 	// robot as plain words, which are removed only if they match this.
 	RobotName string
@@ -45,11 +55,15 @@ func (c Config) checked() (Config, error) {
 	c.ClientID = trim(c.ClientID)
 	c.ClientSecret = trim(c.ClientSecret)
 	c.RobotName = strings.TrimPrefix(trim(c.RobotName), "@")
+	c.AnswerTemplate = cmp.Or(trim(c.AnswerTemplate), sharedAnswerTemplate)
+	c.QuestionTemplate = cmp.Or(trim(c.QuestionTemplate), sharedQuestionTemplate)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	if c.Clock == nil {
 		c.Clock = clockwork.NewRealClock()
 	}
+	c.DownloadHosts = slices.Clone(c.DownloadHosts)
 	return c, errors.Join(
+		fillDomains("DownloadHosts", c.DownloadHosts),
 		needed("ClientID", c.ClientID),
 		needed("ClientSecret", c.ClientSecret),
 		fillHost("APIHost", &c.APIHost, "https://api.dingtalk.com"),
@@ -63,6 +77,17 @@ func trim(value string) string { return strings.TrimSpace(strings.TrimPrefix(val
 func needed(field, value string) error {
 	if value == "" {
 		return fmt.Errorf("dingtalk: Config.%s is required", field)
+	}
+	return nil
+}
+
+func fillDomains(field string, domains []string) error {
+	for i := range domains {
+		address := strings.TrimPrefix(trim(domains[i]), "*.")
+		if err := fillHost(field, &address, ""); err != nil || hostOf(address) == "" {
+			return fmt.Errorf("dingtalk: Config.%s[%d] must be a domain such as files.example.com", field, i)
+		}
+		domains[i] = hostOf(address)
 	}
 	return nil
 }

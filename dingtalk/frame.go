@@ -61,6 +61,8 @@ func (l *link) onFrame(raw string) {
 		l.onSystem(f)
 	case f.kind == frameCallback && f.topic == TopicMessages:
 		l.onMessage(f, len(raw))
+	case f.kind == frameCallback && f.topic == TopicClicks:
+		l.onClick(f)
 	default:
 		l.logger.Warn("ignored a DingTalk frame of an unknown type or topic", "type", excerpt(f.kind), "topic", excerpt(f.topic))
 		l.ack(f.id, ackNotOurs())
@@ -85,6 +87,17 @@ func (l *link) onMessage(f frame, size int) {
 		return
 	}
 	l.accept(f.id, message, size+len(f.data))
+}
+
+func (l *link) onClick(f frame) {
+	l.holds.Add(1)
+	l.adapter.takeClick(l.intake, f.data, func(ack Ack, err error) {
+		defer l.release()
+		if err != nil {
+			l.logger.Error("a click on a DingTalk card was not taken", "frame", excerpt(f.id), "error", err)
+		}
+		l.ack(f.id, ack)
+	})
 }
 
 // onOversized tells the sender, if the start of the frame says who that is.

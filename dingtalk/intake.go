@@ -32,29 +32,52 @@ func newIntake(ctx context.Context, inbox channelbase.Inbox, config Config) *int
 	return &intake{inbox: inbox, config: config, queue: keyqueue.New(maxUnstored), running: ctx, working: working, abandon: abandon}
 }
 
+// parcel is a message or a click on its way to the store.
+type parcel struct {
+	// lane names those that it keeps its order with.
+	lane  string
+	size  int
+	store func(context.Context) error
+	// what and names are for the log.
+	what  string
+	names []any
+}
+
 // submit never blocks. It calls done once, with nil if the message was stored.
 func (in *intake) submit(message channelbase.Inbound, size int, done func(error)) {
+	in.carry(parcel{
+		lane: string(message.Chat.ID), size: size, what: "message", names: []any{"chat", message.Chat.ID, "message", message.ID},
+		store: func(ctx context.Context) error { return in.inbox.HandleInbound(ctx, message) },
+	}, done)
+}
+
+func (in *intake) submitClick(click channelbase.Click, size int, done func(error)) {
+	in.carry(parcel{
+		lane: trackPrefix + click.Card, size: size, what: "click", names: []any{"card", excerpt(click.Card)},
+		store: func(ctx context.Context) error { return in.inbox.HandleClick(ctx, click) },
+	}, done)
+}
+
+func (in *intake) carry(p parcel, done func(error)) {
 	finish := func(err error) {
 		if err != nil {
-			in.config.Logger.Error("a DingTalk message was neither stored nor acknowledged",
-				"chat", message.Chat.ID, "message", message.ID, "error", err)
+			in.config.Logger.With(p.names...).Error("a DingTalk "+p.what+" was neither stored nor acknowledged", "error", err)
 		}
 		done(err)
 	}
-	if err := in.queue.Add(string(message.Chat.ID), size, func() { finish(in.store(message)) }); err != nil {
+	if err := in.queue.Add(p.lane, p.size, func() { finish(in.store(p)) }); err != nil {
 		finish(err)
 	}
 }
 
-// store keeps trying, because DingTalk may never deliver the message again.
-func (in *intake) store(message channelbase.Inbound) error {
+// store keeps trying, because DingTalk may never deliver the parcel again.
+func (in *intake) store(p parcel) error {
 	for failures := 1; ; failures++ {
-		err := in.inbox.HandleInbound(in.working, message)
+		err := p.store(in.working)
 		if err == nil || in.running.Err() != nil || in.working.Err() != nil {
 			return err
 		}
-		in.config.Logger.Warn("could not store a DingTalk message; trying again",
-			"chat", message.Chat.ID, "message", message.ID, "error", err)
+		in.config.Logger.With(p.names...).Warn("could not store a DingTalk "+p.what+"; trying again", "error", err)
 		redial.Pause(in.running, in.config.Clock, failures) // A stop cuts this short, for one last try.
 	}
 }

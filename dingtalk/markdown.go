@@ -2,6 +2,7 @@ package dingtalk
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -23,6 +24,7 @@ const (
 
 	// hardBreak is what a line must end with, or DingTalk joins it to the next.
 	hardBreak = "  "
+	cardBreak = "<br>"
 )
 
 // markdown is a message in DingTalk's dialect.
@@ -32,8 +34,26 @@ type markdown struct {
 	Text  string `json:"text"`
 }
 
-func fit(commonMark string) markdown {
-	return markdown{Title: titleOf(commonMark), Text: keepLineBreaks(commonMark)}
+func (a *Adapter) fit(commonMark string) markdown {
+	return markdown{Title: titleOf(commonMark), Text: a.inDialect(commonMark, hardBreak)}
+}
+
+func (a *Adapter) fitCard(commonMark string) string {
+	if strings.TrimSpace(commonMark) == "" {
+		return ""
+	}
+	return a.inDialect(commonMark, cardBreak)
+}
+
+func (a *Adapter) inDialect(commonMark, lineBreak string) string {
+	if !a.config.FlattenTables {
+		return dialect{lineBreak, tableKept}.rewrite(commonMark)
+	}
+	// Headings that are repeated can outgrow the size that the text was cut to.
+	if labelled := (dialect{lineBreak, tableLabelled}).rewrite(commonMark); measure(labelled) <= maxText {
+		return labelled
+	}
+	return dialect{lineBreak, tableBare}.rewrite(commonMark)
 }
 
 // measure gives the bytes that a text can take once fitted and encoded. Every
@@ -58,9 +78,15 @@ func measure(s string) int {
 	return size
 }
 
-// keepLineBreaks ends each inner line of a paragraph with a hard break. Code is
-// no paragraph, so it stays as it is, however it is fenced or nested.
-func keepLineBreaks(s string) string {
+// dialect is a way to write paragraphs and tables.
+type dialect struct {
+	lineBreak string
+	tables    tableStyle
+}
+
+// rewrite changes only paragraphs, which is what tables are to CommonMark. Code
+// is no paragraph, so it stays as it is, however it is fenced or nested.
+func (d dialect) rewrite(s string) string {
 	if !strings.Contains(s, "\n") {
 		return s
 	}
@@ -71,17 +97,55 @@ func keepLineBreaks(s string) string {
 		if !entering || (node.Kind() != ast.KindParagraph && node.Kind() != ast.KindTextBlock) {
 			return ast.WalkContinue, nil
 		}
-		for i := range node.Lines().Len() - 1 {
-			upToEnd := strings.TrimRight(s[copied:node.Lines().At(i).Stop], "\r\n")
-			out.WriteString(upToEnd)
-			if copied += len(upToEnd); !strings.HasSuffix(upToEnd, hardBreak) {
-				out.WriteString(hardBreak)
+		lines := make([]string, node.Lines().Len())
+		for i := range lines {
+			lines[i] = strings.TrimRight(s[node.Lines().At(i).Start:node.Lines().At(i).Stop], "\r\n")
+		}
+		dropped := false
+		for i, line := range d.paragraph(lines) {
+			start := node.Lines().At(i).Start
+			if !dropped { // What lies between lines is a newline, and the marks of a quote or a list.
+				out.WriteString(s[copied:start])
 			}
+			out.WriteString(line)
+			copied, dropped = start+len(lines[i]), line == ""
 		}
 		return ast.WalkSkipChildren, nil
 	})
 	out.WriteString(s[copied:])
 	return out.String()
+}
+
+// paragraph gives what replaces each line. An empty one is dropped.
+func (d dialect) paragraph(lines []string) []string {
+	out, table := slices.Clone(lines), tableStart(lines)
+	prose := table
+	switch {
+	case table == len(lines):
+	case d.tables == tableLabelled && len(lines) > table+2:
+		headings := cellsOf(lines[table])
+		out[table], out[table+1] = "", ""
+		for i := table + 2; i < len(lines); i++ {
+			out[i] = labelledRow(headings, lines[i])
+		}
+	case d.tables != tableKept:
+		out[table+1], prose = "", len(lines)
+	}
+	for i := range prose - 1 {
+		out[i] = d.broken(out[i])
+	}
+	return out
+}
+
+func (d dialect) broken(line string) string {
+	if line == "" || strings.HasSuffix(line, d.lineBreak) {
+		return line
+	}
+	// CommonMark's other hard break, which would escape the tag.
+	if d.lineBreak == cardBreak && (len(line)-len(strings.TrimRight(line, `\`)))%2 == 1 {
+		line = line[:len(line)-1]
+	}
+	return line + d.lineBreak
 }
 
 // titleOf is the first line that has words, without its markup.

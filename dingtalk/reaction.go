@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 
 	"github.com/tidwall/gjson"
 
@@ -37,7 +38,7 @@ func (a *Adapter) emote(ctx context.Context, path string, chat channelbase.ChatI
 		Text       string `json:"text"`
 		Background string `json:"backgroundId"`
 	}
-	reply, err := a.api.call(ctx, path, encode(struct {
+	reply, err := a.api.call(ctx, http.MethodPost, path, encode(struct {
 		RobotCode string                `json:"robotCode"`
 		Message   channelbase.MessageID `json:"openMsgId"`
 		Chat      channelbase.ChatID    `json:"openConversationId"`

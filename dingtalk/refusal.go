@@ -25,6 +25,12 @@ var (
 type refusal struct {
 	status        int
 	code, message string
+	ofCard        bool
+}
+
+func refusedWith(err error, code string) bool {
+	refused, ok := errors.AsType[*refusal](err)
+	return ok && refused.code == code
 }
 
 // Codes of our own, for replies that have none.
@@ -41,11 +47,11 @@ func refusalIn(status int, reply gjson.Result) *refusal {
 	case !reply.IsObject():
 		return &refusal{status: status}
 	case errcode != "" && errcode != "0":
-		return &refusal{status, errcode, reply.Get("errmsg").Str}
+		return &refusal{status: status, code: errcode, message: reply.Get("errmsg").Str}
 	case reply.Get("punish").Exists():
-		return &refusal{status, codeBanned, "too many calls from this address"}
+		return &refusal{status: status, code: codeBanned, message: "too many calls from this address"}
 	case !succeeded:
-		return &refusal{status, reply.Get("code").String(), reply.Get("message").Str}
+		return &refusal{status: status, code: reply.Get("code").String(), message: reply.Get("message").Str}
 	}
 	return nil
 }
@@ -60,6 +66,9 @@ func (r *refusal) Error() string {
 	}
 	switch r.code {
 	case "Forbidden.AccessDenied.AccessTokenPermissionDenied":
+		if r.ofCard {
+			return text + "; grant the app the permissions Card.Instance.Write and Card.Streaming.Write"
+		}
 		text += "; grant the app the permission qyapi_robot_sendmsg"
 	case "Forbidden.AccessDenied.IpNotInWhiteList":
 		text += "; add this server's address to the app's outbound IP list"
@@ -130,6 +139,7 @@ func verdictOfCode(code string) verdict {
 		return unavailable
 	case "400013", "400102", "400106", // The group or the robot is gone.
 		"40035", "43004", "400105", "460101", // The request is malformed or too long.
+		"40004", "40005", "40006", // An upload is of the wrong type or size.
 		"430101", "430102", "430103", "430104": // The content is unsafe.
 		return rejected
 	}

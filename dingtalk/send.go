@@ -25,11 +25,11 @@ func (a *Adapter) send(ctx context.Context, message channelbase.Outgoing) (chann
 	if strings.TrimSpace(message.Text) == "" {
 		return "", errors.New("the message has no text")
 	}
-	body := fit(message.Text)
+	body := a.fit(message.Text)
 	hook := webhookOf(message.ReplyHandle)
 	// Where there is no other way, DingTalk's clock may as well decide.
 	if !a.allows(hook) || (hook.expired(a.config.Clock.Now()) && checkAddress(message.Chat) == nil) {
-		return a.sendByRobot(ctx, message.Chat, body)
+		return a.sendByRobot(ctx, message.Chat, "sampleMarkdown", encode(body))
 	}
 
 	hookErr := a.sendByWebhook(ctx, hook, message, body)
@@ -42,7 +42,7 @@ func (a *Adapter) send(ctx context.Context, message channelbase.Outgoing) (chann
 		return "", fmt.Errorf("session webhook: %w", hookErr)
 	}
 
-	id, err := a.sendByRobot(ctx, message.Chat, body)
+	id, err := a.sendByRobot(ctx, message.Chat, "sampleMarkdown", encode(body))
 	if mayRecover := hookVerdict == unsent || hookVerdict == blocked; mayRecover && verdictOf(err) == rejected {
 		return "", fmt.Errorf("session webhook: %w (and then %s)", hookErr, err.Error())
 	}
@@ -54,6 +54,10 @@ func (a *Adapter) send(ctx context.Context, message channelbase.Outgoing) (chann
 func isStaffID(id channelbase.UserID) bool {
 	const longest = 256
 	return id != "" && len(id) <= longest && !strings.HasPrefix(string(id), "$:")
+}
+
+func (a *Adapter) mentionsAsker(message channelbase.Outgoing) bool {
+	return a.config.AtSender && message.Chat.IsGroup() && isStaffID(message.Requester.ID)
 }
 
 // checkAddress says why the robot API cannot reach a chat.
@@ -69,7 +73,7 @@ func checkAddress(chat channelbase.Chat) error {
 	return nil
 }
 
-func (a *Adapter) sendByRobot(ctx context.Context, chat channelbase.Chat, body markdown) (channelbase.MessageID, error) {
+func (a *Adapter) sendByRobot(ctx context.Context, chat channelbase.Chat, template string, param []byte) (channelbase.MessageID, error) {
 	if err := checkAddress(chat); err != nil {
 		return "", err
 	}
@@ -79,7 +83,7 @@ func (a *Adapter) sendByRobot(ctx context.Context, chat channelbase.Chat, body m
 		UserIDs   []channelbase.UserID `json:"userIds,omitempty"`
 		Template  string               `json:"msgKey"`
 		Param     string               `json:"msgParam"`
-	}{RobotCode: a.config.ClientID, Template: "sampleMarkdown", Param: string(encode(body))}
+	}{RobotCode: a.config.ClientID, Template: template, Param: string(param)}
 	path := "/v1.0/robot/groupMessages/send"
 	if chat.IsGroup() {
 		request.Group = chat.ID
@@ -87,13 +91,13 @@ func (a *Adapter) sendByRobot(ctx context.Context, chat channelbase.Chat, body m
 		path, request.UserIDs = "/v1.0/robot/oToMessages/batchSend", []channelbase.UserID{chat.Peer}
 	}
 
-	reply, err := a.api.call(ctx, path, encode(request))
+	reply, err := a.api.call(ctx, http.MethodPost, path, encode(request))
 	switch { // A direct message can fail inside a 200.
 	case err != nil:
 	case reply.Get("invalidStaffIdList.0").Exists():
 		err = errors.New("the member has left the organisation, or is outside the app's visible range")
 	case reply.Get("flowControlledStaffIdList.0").Exists():
-		err = &refusal{http.StatusOK, "send.too.fast", "too many messages to this member"}
+		err = &refusal{status: http.StatusOK, code: "send.too.fast", message: "too many messages to this member"}
 	default:
 		return channelbase.MessageID(reply.Get("processQueryKey").Str), nil
 	}

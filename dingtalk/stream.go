@@ -78,7 +78,7 @@ func (c *api) openSocket(ctx context.Context) (*webclient.Socket, error) {
 			ClientSecret  string         `json:"clientSecret"`
 			UserAgent     string         `json:"ua"`
 			Subscriptions []subscription `json:"subscriptions"`
-		}{c.config.ClientID, c.config.ClientSecret, "qtag-sdk-go/1.0", []subscription{{frameCallback, TopicMessages}}}),
+		}{c.config.ClientID, c.config.ClientSecret, "qtag-sdk-go/1.0", []subscription{{frameCallback, TopicMessages}, {frameCallback, TopicClicks}}}),
 	}, "")
 	if err != nil {
 		return nil, fmt.Errorf("dingtalk: opening the stream: %w", blameCredentials(err))

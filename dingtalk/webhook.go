@@ -56,7 +56,7 @@ func (a *Adapter) sendByWebhook(ctx context.Context, hook webhook, message chann
 		Everyone bool                 `json:"isAtAll"`
 	}
 	var at mentions
-	if asker := message.Requester.ID; a.config.AtSender && message.Chat.IsGroup() && isStaffID(asker) {
+	if asker := message.Requester.ID; a.mentionsAsker(message) {
 		at.UserIDs = []channelbase.UserID{asker}
 		body.Text = "@" + string(asker) + "\n\n" + body.Text // Apart, or it would undo a heading or a fence.
 	}

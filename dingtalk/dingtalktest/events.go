@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// Event is a [Said], [Post], [Ack], [Reaction], [Refusal], [Connected] or
-// [Disconnected].
+// Event is a [Said], [Post], [Card], [Clicked], [Ack], [Reaction], [Refusal],
+// [Connected] or [Disconnected].
 type Event interface{ event() }
 
 // Said is a member's message.
@@ -30,6 +30,8 @@ type Post struct {
 	// Mentions are the members who were really notified, and AtAll says that everyone was.
 	Mentions []string
 	AtAll    bool
+	// File is set, in place of Text, for a picture or a file.
+	File *File
 	// Cold says that it came by the robot API, not by a session webhook.
 	Cold bool
 	// Bytes is its size as its path's limit counts it.
@@ -66,6 +68,8 @@ type Disconnected struct{ Socket int }
 
 func (Said) event()         {}
 func (Post) event()         {}
+func (Card) event()         {}
+func (Clicked) event()      {}
 func (Ack) event()          {}
 func (Reaction) event()     {}
 func (Refusal) event()      {}

@@ -15,13 +15,19 @@ import (
 
 // The calls that the platform serves, as a [Fault] or a [Refusal] names them.
 const (
-	PathOpen    = "/v1.0/gateway/connections/open"
-	PathToken   = "/v1.0/oauth2/accessToken"
-	PathGroup   = "/v1.0/robot/groupMessages/send"
-	PathDirect  = "/v1.0/robot/oToMessages/batchSend"
-	PathReact   = "/v1.0/robot/emotion/reply"
-	PathUnreact = "/v1.0/robot/emotion/recall"
-	PathWebhook = "/robot/sendBySession"
+	PathOpen       = "/v1.0/gateway/connections/open"
+	PathToken      = "/v1.0/oauth2/accessToken"
+	PathGroup      = "/v1.0/robot/groupMessages/send"
+	PathDirect     = "/v1.0/robot/oToMessages/batchSend"
+	PathReact      = "/v1.0/robot/emotion/reply"
+	PathUnreact    = "/v1.0/robot/emotion/recall"
+	PathCard       = "/v1.0/card/instances/createAndDeliver"
+	PathCardUpdate = "/v1.0/card/instances"
+	PathCardStream = "/v1.0/card/streaming"
+	PathDownload   = "/v1.0/robot/messageFiles/download"
+	PathFile       = "/signed.file" // Where a download link leads.
+	PathUpload     = "/media/upload"
+	PathWebhook    = "/robot/sendBySession"
 )
 
 const tokenLife = 2 * time.Hour
@@ -31,7 +37,7 @@ const tokenLife = 2 * time.Hour
 type call struct {
 	*http.Request
 	body   gjson.Result
-	size   int
+	raw    []byte
 	isJSON bool // By its content type.
 }
 
@@ -45,18 +51,22 @@ type reply struct {
 // endpoint runs under the platform's lock.
 type endpoint func(call) reply
 
-func (p *Platform) routes() (api, oapi *http.ServeMux) {
-	api, oapi = http.NewServeMux(), http.NewServeMux()
+func (p *Platform) routes() (api, oapi, files *http.ServeMux) {
+	api, oapi, files = http.NewServeMux(), http.NewServeMux(), http.NewServeMux()
 	api.HandleFunc("GET "+pathSocket, p.serveSocket)
-	for path, serve := range map[string]endpoint{
-		PathOpen:    p.openConnection,
-		PathToken:   p.issueToken,
-		PathGroup:   p.robotCall(p.sendToGroup),
-		PathDirect:  p.robotCall(p.sendToMembers),
-		PathReact:   p.robotCall(p.react),
-		PathUnreact: p.robotCall(p.react),
+	for pattern, serve := range map[string]endpoint{
+		"POST " + PathOpen:      p.openConnection,
+		"POST " + PathToken:     p.issueToken,
+		"POST " + PathGroup:     p.robotCall(p.sendToGroup),
+		"POST " + PathDirect:    p.robotCall(p.sendToMembers),
+		"POST " + PathReact:     p.robotCall(p.react),
+		"POST " + PathUnreact:   p.robotCall(p.react),
+		"POST " + PathDownload:  p.robotCall(p.issueLink),
+		"POST " + PathCard:      p.appCall(p.createCard),
+		"PUT " + PathCardUpdate: p.appCall(p.updateCard),
+		"PUT " + PathCardStream: p.appCall(p.streamCard),
 	} {
-		api.Handle("POST "+path, p.handler(func(c call) reply {
+		api.Handle(pattern, p.handler(func(c call) reply {
 			if !c.isJSON || !c.body.IsObject() {
 				return apiError(http.StatusBadRequest, "InvalidParameter.body")
 			}
@@ -64,12 +74,14 @@ func (p *Platform) routes() (api, oapi *http.ServeMux) {
 		}))
 	}
 	oapi.Handle("POST "+PathWebhook, p.handler(p.sendBySession))
-	return api, oapi
+	oapi.Handle("POST "+PathUpload, p.handler(p.upload))
+	files.HandleFunc("GET "+PathFile, p.serveFile)
+	return api, oapi, files
 }
 
 func (p *Platform) handler(serve endpoint) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 4<<20))
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 2*maxUpload))
 		if err != nil {
 			http.Error(w, "unreadable body", http.StatusBadRequest)
 			return
@@ -78,7 +90,7 @@ func (p *Platform) handler(serve endpoint) http.HandlerFunc {
 		var answer reply
 		var hang bool
 		p.locked(func() {
-			answer, hang = p.withFaults(serve, call{r, parse(body), len(body), mediaType == "application/json"})
+			answer, hang = p.withFaults(serve, call{r, parse(body), body, mediaType == "application/json"})
 		})
 		if answer.refusal != "" {
 			p.journal.add(Refusal{Path: r.URL.Path, Code: answer.refusal})
@@ -138,29 +150,49 @@ type window struct {
 	calls  int
 }
 
-// robotCall makes the checks that all robot APIs share.
-func (p *Platform) robotCall(serve endpoint) endpoint {
+// admit counts a call, unless it is one too many for this second.
+func (p *Platform) admit(c call) bool {
+	now, recent := p.clock.Now().Unix(), p.windows[c.URL.Path]
+	if recent.second != now {
+		recent = window{second: now}
+	}
+	recent.calls++
+	p.windows[c.URL.Path] = recent
+	if limit := cmp.Or(p.config.CallsPerSecond, 20); limit > 0 && recent.calls > limit {
+		return false
+	}
+	p.calls++
+	return true
+}
+
+func (p *Platform) accepts(token string) bool {
+	return token == p.token && p.clock.Now().Before(p.tokenEnd)
+}
+
+// appCall makes the checks that all calls with a token share.
+func (p *Platform) appCall(serve endpoint) endpoint {
 	return func(c call) reply {
-		now, recent := p.clock.Now(), p.windows[c.URL.Path]
-		if recent.second != now.Unix() {
-			recent = window{second: now.Unix()}
-		}
-		recent.calls++
-		p.windows[c.URL.Path] = recent
-		if limit := cmp.Or(p.config.CallsPerSecond, 20); limit > 0 && recent.calls > limit {
+		switch {
+		case !p.admit(c):
 			return apiError(http.StatusForbidden, "Forbidden.AccessDenied.QpsLimitForAppkeyAndApi")
-		}
-		p.calls++
-		switch robot := c.body.Get("robotCode").Str; {
-		case c.Header.Get("x-acs-dingtalk-access-token") != p.token || !now.Before(p.tokenEnd):
+		case !p.accepts(c.Header.Get("x-acs-dingtalk-access-token")):
 			return apiError(http.StatusBadRequest, "InvalidAuthentication")
 		case p.faults.callQuotaSpent:
 			return apiError(http.StatusForbidden, "Forbidden.AccessDenied.ApiCountLimitForOrg")
-		case robot == "":
-			return apiError(http.StatusBadRequest, "invalidParameter.robotCode.empty")
-		case robot != p.ClientID:
-			return apiError(http.StatusBadRequest, "invalidParameter.robotCode.notExsit")
 		}
 		return serve(c)
 	}
+}
+
+// robotCall adds the check of the robot's code.
+func (p *Platform) robotCall(serve endpoint) endpoint {
+	return p.appCall(func(c call) reply {
+		switch c.body.Get("robotCode").Str {
+		case p.ClientID:
+			return serve(c)
+		case "":
+			return apiError(http.StatusBadRequest, "invalidParameter.robotCode.empty")
+		}
+		return apiError(http.StatusBadRequest, "invalidParameter.robotCode.notExsit")
+	})
 }

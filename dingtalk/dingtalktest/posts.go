@@ -24,14 +24,14 @@ type session struct {
 func (p *Platform) sendBySession(c call) reply {
 	p.calls++
 	to := p.sessions[c.URL.Query().Get("session")]
-	post := Post{Chat: to.chat, AtAll: c.body.Get("at.isAtAll").Bool(), Bytes: c.size, At: p.clock.Now()}
+	post := Post{Chat: to.chat, AtAll: c.body.Get("at.isAtAll").Bool(), Bytes: len(c.raw), At: p.clock.Now()}
 	mentioned := c.body.Get("at.atUserIds").Array()
 	switch {
 	case !post.At.Before(to.expires):
 		return oapiError(300001)
 	case !c.isJSON:
 		return oapiError(43004)
-	case c.size > maxWebhookBody:
+	case len(c.raw) > maxWebhookBody:
 		return oapiError(460101)
 	case !c.body.IsObject() || len(mentioned) > maxMentions:
 		return oapiError(40035)
@@ -80,6 +80,10 @@ func (p *Platform) coldPost(c call) (post Post, refusal string) {
 		}
 		if post.Text = param.Get("text").Str; post.Text == "" {
 			return post, "miss.param.markdownTotext"
+		}
+	case key == "sampleImageMsg" || key == "sampleFile":
+		if post.File = p.uploaded(key, param); post.File == nil {
+			return post, "invalidParameter.msgParam.invalid"
 		}
 	default:
 		return post, "invalidParameter.msgKey.invalid"

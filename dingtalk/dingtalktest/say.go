@@ -31,6 +31,9 @@ type Message struct {
 	Mentions []string
 	// Quote is the text of a message that it replies to.
 	Quote string
+	// File is a picture, or a file with no Text in a direct chat. In a group
+	// DingTalk delivers a file only as the QuotedFile of a reply.
+	File, QuotedFile *File
 	// WebhookTTL is how long its session webhook lasts. Zero means 90 minutes.
 	WebhookTTL time.Duration
 	// Fields replace those of the callback, for other types of message and for
@@ -59,7 +62,7 @@ func (p *Platform) Say(message Message) (Said, error) {
 	}
 	p.locked(func() { said.Frame = p.newID("frame") })
 	p.journal.add(said)
-	return said, p.deliver(delivery{frame: said.Frame, message: said.ID, data: data})
+	return said, p.deliver(delivery{topic: topicMessages, frame: said.Frame, message: said.ID, data: data})
 }
 
 // Callback returns the data that Say would deliver, for a host that has its own
@@ -97,6 +100,9 @@ func (p *Platform) Callback(m Message) (said Said, data string, err error) {
 		}
 		fields["conversationType"], fields["conversationTitle"] = "2", cmp.Or(m.Title, m.Group)
 		fields["isInAtList"], fields["atUsers"] = true, mentioned
+	}
+	if err := p.attach(m, fields); err != nil {
+		return said, "", err
 	}
 	for name, value := range m.Fields {
 		if fields[name] = value; value == nil {

@@ -15,6 +15,7 @@ import (
 
 const (
 	topicMessages   = "/v1.0/im/bot/messages/get"
+	topicClicks     = "/v1.0/card/instances/callback"
 	pathSocket      = "/connect"
 	ticketLife      = 90 * time.Second
 	maxRedeliveries = 3
@@ -24,24 +25,24 @@ const (
 var ErrOffline = errors.New("dingtalktest: the robot is not connected")
 
 type ticket struct {
-	expires    time.Time
-	subscribed bool // To the robot's messages.
+	expires time.Time
+	topics  []string // Those of its callbacks.
 }
 
 // socket's fields after conn are under the platform's lock.
 type socket struct {
-	conn       *websocket.Conn
-	number     int
-	subscribed bool
-	recalled   bool
-	silent     bool
+	conn     *websocket.Conn
+	number   int
+	topics   []string
+	recalled bool
+	silent   bool
 	// unacked maps each frame that is owed a success ack to its message's id.
 	unacked map[string]string
 }
 
 type delivery struct {
-	frame, message, data string
-	redeliveries         int
+	topic, frame, message, data string
+	redeliveries                int
 }
 
 func (p *Platform) openConnection(call call) reply {
@@ -56,7 +57,9 @@ func (p *Platform) openConnection(call call) reply {
 		if known := kind == "CALLBACK" || kind == "SYSTEM" || (kind == "EVENT" && topic == "*"); !known || topic == "" {
 			return apiError(http.StatusBadRequest, "invalidParameter.subscriptions")
 		}
-		issued.subscribed = issued.subscribed || (kind == "CALLBACK" && topic == topicMessages)
+		if kind == "CALLBACK" {
+			issued.topics = append(issued.topics, topic)
+		}
 	}
 	id := p.newID("ticket")
 	p.tickets[id] = issued
@@ -100,7 +103,7 @@ func (p *Platform) accept(w http.ResponseWriter, r *http.Request, s *socket) (er
 		return err
 	}
 	p.connections++
-	s.number, s.subscribed = p.connections, held.subscribed
+	s.number, s.topics = p.connections, held.topics
 	p.sockets = append(p.sockets, s)
 	p.running.Add(1)
 	p.journal.add(Connected{Socket: s.number})
@@ -131,10 +134,10 @@ func (p *Platform) onAck(s *socket, data []byte) {
 }
 
 // pick chooses where a frame goes, and notes that it is owed an ack.
-func (p *Platform) pick(frame, message string) (*socket, error) {
+func (p *Platform) pick(topic, frame, message string) (*socket, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	usable := slices.DeleteFunc(slices.Clone(p.sockets), func(s *socket) bool { return s.recalled || !s.subscribed })
+	usable := slices.DeleteFunc(slices.Clone(p.sockets), func(s *socket) bool { return s.recalled || !slices.Contains(s.topics, topic) })
 	if len(usable) == 0 {
 		return nil, ErrOffline
 	}
@@ -155,14 +158,14 @@ func (p *Platform) write(s *socket, frame []byte) error {
 }
 
 func (p *Platform) deliver(d delivery) error {
-	s, err := p.pick(d.frame, d.message)
+	s, err := p.pick(d.topic, d.frame, d.message)
 	if err != nil {
 		return err
 	}
-	if p.config.RedeliverAfter > 0 && d.redeliveries < maxRedeliveries {
+	if d.topic == topicMessages && p.config.RedeliverAfter > 0 && d.redeliveries < maxRedeliveries {
 		p.locked(func() { p.after(p.config.RedeliverAfter, func() { p.redeliver(s, d) }) })
 	}
-	return p.write(s, p.frame("CALLBACK", topicMessages, d.frame, d.data))
+	return p.write(s, p.frame("CALLBACK", d.topic, d.frame, d.data))
 }
 
 func (p *Platform) redeliver(s *socket, d delivery) {
@@ -193,7 +196,7 @@ func (p *Platform) frame(kind, topic, id, data string) []byte {
 // Push sends a frame of any type and topic, such as a SYSTEM ping, and returns its id.
 func (p *Platform) Push(kind, topic, data string) (frame string, err error) {
 	p.locked(func() { frame = p.newID("frame") })
-	s, err := p.pick(frame, "")
+	s, err := p.pick(topicMessages, frame, "")
 	if err != nil {
 		return "", err
 	}
@@ -202,7 +205,7 @@ func (p *Platform) Push(kind, topic, data string) (frame string, err error) {
 
 // PushRaw sends bytes in place of a frame.
 func (p *Platform) PushRaw(junk []byte) error {
-	s, err := p.pick("", "")
+	s, err := p.pick(topicMessages, "", "")
 	if err != nil {
 		return err
 	}
