@@ -18,7 +18,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -72,7 +71,7 @@ func New(cfg Config) (*Bridge, error) {
 	}
 	if cfg.Serve == nil {
 		b.plan, err = launch.New(launch.Options{
-			Host: os.Environ(), Env: cfg.Env, Dir: cfg.Dir, Model: cfg.Model, ExcludeTools: cfg.ExcludeTools,
+			Host: cfg.HostEnv, Env: cfg.Env, Dir: cfg.Dir, Model: cfg.Model, ExcludeTools: cfg.ExcludeTools,
 			CoreTools: cfg.CoreTools, AllowMCPServers: cfg.AllowMCPServers, VisibleTools: cfg.VisibleTools,
 		})
 		if err != nil {

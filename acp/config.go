@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,6 +32,8 @@ type Config struct {
 	// Env adds to the agent's environment, which otherwise holds only PATH, HOME
 	// and the variables for locale, proxy, certificates and models.
 	Env map[string]string
+	// HostEnv is where those are taken from. The default is [os.Environ].
+	HostEnv []string
 	// Dir is a private folder for the bridge's own files, outside every
 	// workspace. It is created if need be. Only Serve can do without it.
 	Dir string
@@ -72,6 +75,9 @@ func (c Config) checked() (Config, error) {
 			name, _, _ = strings.Cut(name, "=") // what follows may be a secret
 			return c, fmt.Errorf("Config.Env: %q: a name cannot be empty or hold \"=\", and nothing can hold NUL", name)
 		}
+	}
+	if c.HostEnv == nil {
+		c.HostEnv = os.Environ()
 	}
 	for mode := range c.Modes {
 		if modeNames(mode) == nil {

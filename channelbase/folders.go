@@ -63,6 +63,16 @@ func (f folders) prepareWorkspace(room Room, cwd string) error {
 	return os.MkdirAll(f.workspace(room, cwd), 0o700)
 }
 
+// CheckWorkspace says why [New] would refuse a cwd, given [Config.StateDir] and
+// [Config.PrivatePaths].
+func CheckWorkspace(cwd, stateDir string, privatePaths []string) error {
+	f, err := newFolders(stateDir, privatePaths)
+	if err != nil {
+		return err
+	}
+	return f.checkWorkspace(cwd)
+}
+
 // checkWorkspace refuses a cwd that would hand the agent something private.
 func (f folders) checkWorkspace(cwd string) error {
 	if cwd == "" {
