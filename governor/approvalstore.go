@@ -1,0 +1,236 @@
+package governor
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"qtag/channelbase"
+	"qtag/internal/typed"
+	"qtag/store"
+)
+
+var approvalSchema = store.Schema{Name: "approvals", Steps: []string{`
+CREATE TABLE qtag_approvals (
+	id        {{serial}},
+	channel   TEXT NOT NULL,
+	chat      TEXT NOT NULL,
+	turn      BIGINT NOT NULL,
+	replica   TEXT NOT NULL,
+	closed_at BIGINT NOT NULL DEFAULT 0,
+	reason    TEXT NOT NULL DEFAULT '',
+	body      TEXT NOT NULL,
+	detail    TEXT NOT NULL -- may be huge, so votes neither read nor write it; emptied on closing
+);
+CREATE INDEX qtag_approvals_room ON qtag_approvals (channel, chat, closed_at);
+CREATE INDEX qtag_approvals_closed ON qtag_approvals (closed_at);
+`}}
+
+// keepApprovals is how long a late vote can be told what became of its request.
+const keepApprovals = 48 * time.Hour
+
+// ApprovalID numbers the requests of a store.
+type ApprovalID int64
+
+// String gives the id as chats show it, such as "A42".
+func (id ApprovalID) String() string { return "A" + strconv.FormatInt(int64(id), 10) }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (id ApprovalID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (id *ApprovalID) UnmarshalText(text []byte) error {
+	parsed, ok := ParseApprovalID(string(text))
+	if !ok {
+		return fmt.Errorf("%q is not the id of a request, such as A42", text)
+	}
+	*id = parsed
+	return nil
+}
+
+// ParseApprovalID reads an id as people type it: A42, a42, #42, [A42] or 42.
+func ParseApprovalID(text string) (ApprovalID, bool) {
+	bare := strings.Trim(typed.Fold(text), "#[]()<>【】`*\"'“”.,:;!。、")
+	id, err := strconv.ParseUint(strings.TrimPrefix(bare, "a"), 10, 63)
+	return ApprovalID(id), err == nil && id > 0
+}
+
+// ApprovalRequest is a tool call, or a question of the agent's, that is waiting
+// for a person.
+type ApprovalRequest struct {
+	ID     ApprovalID           `json:"id,omitempty"`
+	Room   channelbase.Room     `json:"room"`
+	Turn   channelbase.TurnID   `json:"turn"`
+	Askers []channelbase.Member `json:"askers"`
+	// Summary is one short line. Detail is all of what would run, as markdown that
+	// is also safe on a terminal: secrets are masked and hidden characters spelled out.
+	Summary string `json:"summary"`
+	Detail  string `json:"detail,omitempty"`
+	// Question is set if the request takes [Approvals.Answer] rather than approval.
+	Question *channelbase.Question `json:"question,omitempty"`
+	// TooLong says that Detail could not be posted, so chat cannot approve it.
+	TooLong bool `json:"tooLong,omitempty"`
+
+	Policy       ApprovalPolicy `json:"policy"`
+	Needed       int            `json:"needed"`
+	SelfApproval bool           `json:"selfApproval"`
+	Votes        []ApprovalVote `json:"votes,omitempty"`
+
+	OpenedAt time.Time `json:"openedAt"`
+	// ShownAt is zero until the platform has taken the request.
+	ShownAt   time.Time `json:"shownAt,omitzero"`
+	ExpiresAt time.Time `json:"expiresAt"`
+}
+
+// ApprovalVote is one person's word on a request.
+type ApprovalVote struct {
+	By channelbase.Member `json:"by"`
+	// Choice is [ReasonApproved], [ReasonDenied] or [ReasonAnswered].
+	Choice channelbase.Reason `json:"choice"`
+	Answer string             `json:"answer,omitempty"`
+	// Local says that it came through the Go API rather than from chat.
+	Local bool `json:"local,omitempty"`
+	// At is when it was counted, and SentAt when it was typed, by the platform's clock.
+	At     time.Time `json:"at"`
+	SentAt time.Time `json:"sentAt,omitzero"`
+}
+
+// approvalRow is a row of qtag_approvals. What has a JSON name is its body.
+type approvalRow struct {
+	ApprovalRequest
+	// Unreported says that the last vote was cast where no channel could raise
+	// its event, which the waiting turn then does before it acts.
+	Unreported bool `json:"unreported,omitempty"`
+
+	closedAt time.Time
+	reason   channelbase.Reason // empty while it is open
+}
+
+func newApprovalRow(turn *channelbase.RunningTurn, call channelbase.ToolCall, policy ApprovalPolicy, settings ApprovalSettings) *approvalRow {
+	call.Command = turn.Channel().Mask(call.Command) // before a cut can halve a secret
+	return &approvalRow{ApprovalRequest: ApprovalRequest{
+		Room: turn.Room, Turn: turn.ID, Askers: turn.Senders(), Summary: turn.Channel().Mask(call.Summary()),
+		Policy: policy, Needed: settings.needed(policy), SelfApproval: settings.allowsSelf(),
+	}}
+}
+
+// outcome is why the request is over, or nothing. The time-out is the row's own
+// rather than a timer's, so that every replica and every vote agrees on it.
+func (r *approvalRow) outcome(now time.Time) channelbase.Reason {
+	switch {
+	case r.reason != "" || now.Before(r.ExpiresAt):
+		return r.reason
+	case r.ShownAt.IsZero():
+		return ReasonNeverShown
+	}
+	return ReasonVoteTimeout
+}
+
+func (r *approvalRow) askedBy(member channelbase.UserID) bool {
+	return member != "" && slices.ContainsFunc(r.Askers, func(m channelbase.Member) bool { return m.ID == member })
+}
+
+func (r *approvalRow) voteOf(member channelbase.UserID) (vote ApprovalVote, voted bool) {
+	i := slices.IndexFunc(r.Votes, func(v ApprovalVote) bool { return v.By.ID == member })
+	if i < 0 {
+		return vote, false
+	}
+	return r.Votes[i], true
+}
+
+func (r *approvalRow) lastVote() ApprovalVote { return r.Votes[len(r.Votes)-1] }
+
+const selectApprovals = `SELECT id, closed_at, reason, body, '' FROM qtag_approvals WHERE `
+
+func scanApproval(row store.Row) (*approvalRow, error) {
+	var (
+		r        approvalRow
+		id       ApprovalID
+		closedAt int64
+		body     []byte
+	)
+	if err := row.Scan(&id, &closedAt, &r.reason, &body, &r.Detail); err != nil {
+		return nil, err
+	}
+	err := json.Unmarshal(body, &r)
+	r.ID, r.closedAt = id, store.Time(closedAt)
+	return &r, err
+}
+
+// loadApproval returns a [*channelbase.Refusal] for an unknown id.
+func loadApproval(reader store.Reader, id ApprovalID) (*approvalRow, error) {
+	r, found, err := store.One(reader, scanApproval, selectApprovals+`id = $1`, int64(id))
+	if err == nil && !found {
+		err = voteRefusal(ReasonNoSuchRequest, approvalSay.unknown.With(id))
+	}
+	return r, err
+}
+
+func (r *approvalRow) body() (string, error) {
+	brief := *r
+	brief.Detail = ""
+	body, err := json.Marshal(brief)
+	return string(body), err
+}
+
+func (a *Approvals) insert(tx *store.Tx, r *approvalRow) error {
+	body, err := r.body()
+	if err != nil {
+		return err
+	}
+	if err := tx.Do(`DELETE FROM qtag_approvals WHERE closed_at > 0 AND closed_at < $1`, store.Millis(r.OpenedAt.Add(-keepApprovals))); err != nil {
+		return err
+	}
+	r.ID, _, err = store.One(tx, store.Column[ApprovalID],
+		`INSERT INTO qtag_approvals (channel, chat, turn, replica, body, detail) VALUES ($1, $2, $3, $4, $5, $6) RETURNING id`,
+		r.Room.Channel, r.Room.ID, r.Turn, a.replica, body, r.Detail)
+	return err
+}
+
+// save stores a change to a request, and closes it if it has a reason.
+func (a *Approvals) save(tx *store.Tx, r *approvalRow) error {
+	body, err := r.body()
+	if err != nil {
+		return err
+	}
+	a.announce(tx, r.ID)
+	if r.reason == "" {
+		return tx.Do(`UPDATE qtag_approvals SET body = $2 WHERE id = $1`, int64(r.ID), body)
+	}
+	return tx.Do(`UPDATE qtag_approvals SET body = $2, reason = $3, closed_at = $4, detail = '' WHERE id = $1`,
+		int64(r.ID), body, r.reason, store.Millis(a.clock.Now()))
+}
+
+// void closes the open requests that meet a condition on $3.
+func (a *Approvals) void(tx *store.Tx, condition string, value any) error {
+	return tx.Do(`UPDATE qtag_approvals SET reason = $1, closed_at = $2, detail = '' WHERE closed_at = 0 AND `+condition,
+		ReasonVoid, store.Millis(a.clock.Now()), value)
+}
+
+// announce is where every change to a request is made known. It reaches this
+// process alone; a signal to other replicas belongs here, and they answer it
+// with wake. Without one, a turn hears of their votes at its time-out.
+func (a *Approvals) announce(tx *store.Tx, id ApprovalID) { tx.AfterCommit(func() { a.wake(id) }) }
+
+// wake has whoever watches a request read it again.
+func (a *Approvals) wake(id ApprovalID) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if changed, ok := a.watched[id]; ok {
+		close(changed)
+		delete(a.watched, id)
+	}
+}
+
+// watch returns a channel that the next wake closes.
+func (a *Approvals) watch(id ApprovalID) <-chan struct{} {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.watched[id] == nil {
+		a.watched[id] = make(chan struct{})
+	}
+	return a.watched[id]
+}
