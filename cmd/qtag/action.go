@@ -1,0 +1,87 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"qtag/gateway"
+	"qtag/gateway/admin"
+)
+
+// action makes cmd perform an operation. Input builds its input from the
+// arguments and flags, and show prints its output unless --json is given.
+func action[In, Out any](cmd *cobra.Command, op admin.Operation[In, Out], input func(args []string) In, show func(*screen, Out)) *cobra.Command {
+	cmd.Flags().Bool("json", false, "print JSON")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		var out Out
+		err := connected(cmd, func(client *admin.Client) (err error) {
+			out, err = op.Call(cmd.Context(), client, input(args))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		s := newScreen(cmd.OutOrStdout())
+		if isSet(cmd, "json") {
+			s.json(out, "  ")
+		} else {
+			show(s, out)
+		}
+		return s.flush()
+	}
+	return cmd
+}
+
+func connected(cmd *cobra.Command, use func(*admin.Client) error) error {
+	state, err := stateDir(cmd)
+	if err != nil {
+		return err
+	}
+	connection, err := gateway.Connect(cmd.Context(), state)
+	if errors.Is(err, gateway.ErrNoState) {
+		return fmt.Errorf(`%w; give the folder with --state, or start with "qtag run"`, err)
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(connection.Client), connection.Close())
+}
+
+// command declares a command, whose use line also says how many arguments it
+// takes: each <word> is required and each [word] optional.
+func command(use, short string, aliases ...string) *cobra.Command {
+	least := strings.Count(use, " <")
+	most := least + strings.Count(use, "[")
+	return &cobra.Command{Use: use, Short: short, Aliases: aliases, Args: func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("usage: %s", cmd.UseLine())
+		}
+		return nil
+	}}
+}
+
+// group holds subcommands, and refuses a word that is none of them.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// arg returns an optional argument.
+func arg(args []string, i int) string {
+	if i < 0 || i >= len(args) {
+		return ""
+	}
+	return args[i]
+}
+
+// channelArg reads "[channel]".
+func channelArg(args []string) admin.ChannelFilter { return admin.ChannelFilter{Channel: arg(args, 0)} }
+
+// channelAnd reads "[channel] <word>".
+func channelAnd(args []string) (admin.ChannelFilter, string) {
+	return channelArg(args[:len(args)-1]), args[len(args)-1]
+}

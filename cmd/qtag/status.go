@@ -1,0 +1,44 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"qtag/channelbase"
+	"qtag/gateway/admin"
+)
+
+func statusCommand() *cobra.Command {
+	return action(command("status", "Show each channel's link, backlog and calls, and the agents"),
+		admin.GetStatus, func([]string) admin.None { return admin.None{} }, showStatus)
+}
+
+func showStatus(s *screen, status admin.Status) {
+	if status.Running {
+		s.line("Running since %s, as process %d.", cell(status.StartedAt), status.PID)
+	} else {
+		s.line("Not running.")
+	}
+	s.line("")
+	table(s, status.Channels, "No channel has had a message.", "CHANNEL\tLINK\tROOMS\tRUNNING\tWAITING\tUNSENT\tUNDELIVERED\tCALLS\tPROBLEM",
+		func(c channelbase.Status) []any {
+			calls := strconv.Itoa(c.Calls)
+			if c.CallQuota > 0 {
+				calls = fmt.Sprintf("%d/%d", c.Calls, c.CallQuota)
+			}
+			return []any{c.Channel, c.Link, c.Rooms, c.Running, c.Waiting, c.Unsent, c.Undelivered, calls, c.Problem}
+		})
+	if len(status.Agents) > 0 {
+		s.line("")
+		table(s, status.Agents, "", "AGENT\tCHANNELS\tSTATE\tSESSIONS\tRESTARTS\tLAST ERROR", func(a admin.AgentStatus) []any {
+			state := string(a.State)
+			if a.CrashLoop {
+				state += " (crash loop)"
+			}
+			return []any{a.Agent, strings.Join(a.Channels, ","), state, a.Sessions, a.Restarts, a.LastError}
+		})
+	}
+}

@@ -1,0 +1,63 @@
+// Package admin is what an operator can do with qtag, as a JSON API over HTTP.
+//
+// Each operation is one value, such as [ListRooms], that knows its route and its
+// types. [NewHandler] serves them all, and the same value makes the call:
+//
+//	rooms, err := admin.ListRooms.Call(ctx, client, admin.ChannelFilter{})
+//
+// Operations work on the store, so they need no running gateway. The handler
+// checks nobody's identity: serve it only where all callers are operators.
+package admin
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/jonboulle/clockwork"
+
+	"qtag/channelbase"
+	"qtag/store"
+)
+
+// Config describes what the API works on. Only Store is required.
+type Config struct {
+	Store *store.DB
+	// Live is the running gateway, if there is one.
+	Live Live
+	// Clock defaults to the real one.
+	Clock clockwork.Clock
+}
+
+// Live is what only a running gateway knows.
+type Live interface {
+	// Status describes its channels and agents.
+	Status(ctx context.Context) (Status, error)
+}
+
+// service is what operations run on.
+type service struct {
+	Config
+	records *channelbase.Records
+}
+
+// route is an operation, whatever its types.
+type route interface {
+	mount(mux *http.ServeMux, s *service)
+}
+
+// NewHandler brings the store's tables up to date and returns the API.
+func NewHandler(ctx context.Context, config Config) (http.Handler, error) {
+	if config.Clock == nil {
+		config.Clock = clockwork.NewRealClock()
+	}
+	s := &service{Config: config}
+	var err error
+	if s.records, err = channelbase.OpenRecords(ctx, config.Store, config.Clock); err != nil {
+		return nil, err
+	}
+	mux := http.NewServeMux()
+	for _, r := range []route{GetStatus, ListRooms, Explain, ListPairings, ApprovePairing, RevokePairing} {
+		r.mount(mux, s)
+	}
+	return mux, nil
+}

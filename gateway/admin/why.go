@@ -1,0 +1,120 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"qtag/channelbase"
+)
+
+// Explain tells what became of a message, or of a room's latest ones.
+var Explain = Operation[Question, Explanation]{http.MethodGet, "/workspace/why", (*service).explain}
+
+// Question names a room or a message.
+type Question struct {
+	ChannelFilter
+	// About is a chat id, a title, a platform's message id, or a reference such as T42.
+	About string `json:"about"`
+	// Limit is how many of a room's finished turns to show. The default is 10.
+	Limit int `json:"limit,omitempty"`
+}
+
+// Explanation is all that is on record about a [Question].
+type Explanation struct {
+	// Findings are what holds the rooms up now, in words.
+	Findings    []string                  `json:"findings"`
+	Rooms       []channelbase.RoomRecord  `json:"rooms"`
+	Turns       []ExplainedTurn           `json:"turns"`
+	Undelivered []channelbase.Undelivered `json:"undelivered"`
+}
+
+// ExplainedTurn is a turn, with its reason put in words.
+type ExplainedTurn struct {
+	channelbase.TurnRecord
+	Meaning string `json:"meaning,omitempty"`
+}
+
+func (s *service) explain(ctx context.Context, in Question) (Explanation, error) {
+	out := Explanation{Findings: []string{}, Turns: []ExplainedTurn{}, Undelivered: []channelbase.Undelivered{}}
+	if in.Limit < 0 {
+		return out, invalid("limit cannot be negative")
+	}
+	rooms, turns, err := s.subjects(ctx, in)
+	if err != nil {
+		return out, err
+	}
+	status, err := s.status(ctx, None{})
+	if err != nil {
+		return out, err
+	}
+	aboutMessage := len(turns) > 0
+	for _, room := range rooms {
+		undelivered, err := s.records.Undelivered(ctx, room.Channel, room.ID)
+		if err != nil {
+			return out, err
+		}
+		out.Findings = append(out.Findings, findings(room, status)...)
+		out.Undelivered = append(out.Undelivered, slices.DeleteFunc(undelivered, func(u channelbase.Undelivered) bool {
+			return aboutMessage && !slices.ContainsFunc(turns, func(turn channelbase.TurnRecord) bool { return turn.ID == u.Turn })
+		})...)
+		if !aboutMessage {
+			history, err := s.records.History(ctx, room.Room, cmp.Or(in.Limit, 10))
+			if err != nil {
+				return out, err
+			}
+			turns = append(turns, history...)
+		}
+	}
+	for _, turn := range turns {
+		out.Turns = append(out.Turns, ExplainedTurn{turn, meanings[turn.Reason]})
+	}
+	out.Rooms = list(rooms)
+	return out, nil
+}
+
+// subjects finds the rooms that a question names, or else the turns and their rooms.
+func (s *service) subjects(ctx context.Context, in Question) (rooms []channelbase.RoomRecord, turns []channelbase.TurnRecord, err error) {
+	if rooms, err = s.findRooms(ctx, in.Channel, in.About); err != nil || len(rooms) > 0 {
+		return rooms, nil, err
+	}
+	if turns, err = s.records.Find(ctx, strings.TrimSpace(in.About)); err != nil {
+		return nil, nil, err
+	}
+	turns = slices.DeleteFunc(turns, func(turn channelbase.TurnRecord) bool { return in.Channel != "" && turn.Room.Channel != in.Channel })
+	if len(turns) == 0 {
+		return nil, nil, notFound("no room or message is known as %q: either the platform never delivered it "+
+			"(is the bot in the group, and was it mentioned?) or its record has expired", in.About)
+	}
+	rooms, err = s.records.Rooms(ctx, in.Channel)
+	return slices.DeleteFunc(rooms, func(room channelbase.RoomRecord) bool {
+		return !slices.ContainsFunc(turns, func(turn channelbase.TurnRecord) bool {
+			return turn.Room.Channel == room.Channel && turn.Room.ID == room.ID
+		})
+	}), turns, err
+}
+
+func findings(room channelbase.RoomRecord, status Status) (found []string) {
+	if !status.Running {
+		found = append(found, "The gateway is not running.")
+	}
+	for _, channel := range status.Channels {
+		if status.Running && channel.Channel == room.Channel && channel.Link != channelbase.LinkUp {
+			found = append(found, strings.TrimSpace("The link of "+room.Channel+" is "+string(channel.Link)+". "+channel.Problem))
+		}
+	}
+	for _, agent := range status.Agents {
+		if slices.Contains(agent.Channels, room.Channel) && agent.InTrouble() {
+			found = append(found, "The agent is failing: "+agent.LastError)
+		}
+	}
+	if room.ShutOut != "" {
+		found = append(found, "The room was shut out at its last message: "+cmp.Or(meanings[room.ShutOut], string(room.ShutOut))+".")
+	}
+	if room.Unsent > 0 {
+		found = append(found, "Messages to the room are waiting to be sent.")
+	}
+	return found
+}

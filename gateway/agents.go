@@ -1,0 +1,72 @@
+package gateway
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"qtag/acp"
+	"qtag/gateway/settings"
+)
+
+// agent is a bridge, and the channels whose agent settings are equal.
+type agent struct {
+	id       string
+	bridge   *acp.Bridge
+	channels []string
+}
+
+// agentFor returns a channel's agent, which it adds to the lineup if it is new.
+func (g *Gateway) agentFor(l *lineup, name string) (*agent, error) {
+	config := agentConfig(l.file, l.file.Channels[name])
+	id := fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%#v", config)))
+	for _, a := range l.agents {
+		if a.id == id {
+			a.channels = append(a.channels, name)
+			return a, nil
+		}
+	}
+	config.Dir, config.HostEnv = filepath.Join(g.config.StateDir, "agents", id), agentEnviron(l.file)
+	config.Logger, config.Clock = g.config.Logger, g.config.Clock
+	bridge, err := acp.New(config)
+	if err != nil {
+		return nil, err
+	}
+	a := &agent{id: id, bridge: bridge, channels: []string{name}}
+	l.agents = append(l.agents, a)
+	return a, nil
+}
+
+// agentConfig is all that can make one channel's agent differ from another's.
+func agentConfig(file *settings.File, c settings.Channel) acp.Config {
+	config := acp.Config{
+		Command: c.Agent.Command, Env: map[string]string{}, Model: c.Model,
+		ExcludeTools: sorted(c.ExcludeTools), CoreTools: sorted(c.CoreTools), AllowMCPServers: sorted(c.AllowMCPServers),
+	}
+	if config.Command == nil {
+		config.Command = file.Agent.Command
+	}
+	maps.Copy(config.Env, file.Agent.Env)
+	maps.Copy(config.Env, c.Agent.Env)
+	return config
+}
+
+// sorted keeps an empty list apart from none.
+func sorted(names []string) []string {
+	names = slices.Clone(names)
+	slices.Sort(names)
+	return names
+}
+
+// agentEnviron is what the bridge picks the agent's variables from.
+func agentEnviron(file *settings.File) []string {
+	environ := file.Environ()
+	if file.Proxy != "" {
+		for _, name := range []string{"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"} {
+			environ = append(environ, name+"="+file.Proxy)
+		}
+	}
+	return environ
+}
