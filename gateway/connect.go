@@ -14,7 +14,9 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"qtag/gateway/admin"
+	"qtag/gateway/settings"
 	"qtag/internal/memnet"
+	"qtag/store"
 	"qtag/store/sqlite"
 )
 
@@ -46,13 +48,24 @@ func Connect(ctx context.Context, stateDir string) (*Connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	handler, err := admin.NewHandler(ctx, admin.Config{Store: db})
+	handler, err := restingHandler(ctx, stateDir, db)
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	listener := memnet.Listen()
 	stop := serve(listener, handler, slog.Default())
 	return newConnection(listener.DialContext, func() error { stop(); return db.Close() }), nil
+}
+
+// restingHandler is the API of a gateway that has no channels.
+func restingHandler(ctx context.Context, stateDir string, db *store.DB) (http.Handler, error) {
+	g := &Gateway{config: Config{StateDir: stateDir, Logger: slog.Default(), Clock: clockwork.NewRealClock()}, db: db}
+	g.lineup.Store(&lineup{file: &settings.File{}})
+	features, err := g.newFeatures(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return admin.NewHandler(ctx, admin.Config{Store: db, Features: features.Features})
 }
 
 func newConnection(dial func(ctx context.Context, network, address string) (net.Conn, error), release func() error) *Connection {

@@ -91,6 +91,7 @@ func New(ctx context.Context, config Config) (*Gateway, error) {
 }
 
 func (g *Gateway) assemble(ctx context.Context) (err error) {
+	g.lineup.Store(&lineup{file: g.config.Settings})
 	if g.features, err = g.newFeatures(ctx); err != nil {
 		return err
 	}
@@ -99,7 +100,7 @@ func (g *Gateway) assemble(ctx context.Context) (err error) {
 		return err
 	}
 	g.lineup.Store(first)
-	if g.api, err = admin.NewHandler(ctx, admin.Config{Store: g.db, Live: g, Clock: g.config.Clock}); err != nil {
+	if g.api, err = admin.NewHandler(ctx, admin.Config{Store: g.db, Features: g.features.Features, Live: g, Clock: g.config.Clock}); err != nil {
 		return err
 	}
 	g.control, err = listenControl(g.config.StateDir)

@@ -78,6 +78,8 @@ func arg(args []string, i int) string {
 	return args[i]
 }
 
+func none([]string) admin.None { return admin.None{} }
+
 // channelArg reads "[channel]".
 func channelArg(args []string) admin.ChannelFilter { return admin.ChannelFilter{Channel: arg(args, 0)} }
 

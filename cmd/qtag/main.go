@@ -50,6 +50,7 @@ func newRoot() *cobra.Command {
 	}
 	root.PersistentFlags().String("state", "", "the state `folder` (default $QTAG_HOME, or ~/.qtag)")
 	root.AddCommand(runCommand(), statusCommand(), roomsCommand(), whyCommand(), pairingCommand())
+	root.AddCommand(approvalCommands()...)
 	return root
 }
 

@@ -13,7 +13,7 @@ import (
 
 func statusCommand() *cobra.Command {
 	return action(command("status", "Show each channel's link, backlog and calls, and the agents"),
-		admin.GetStatus, func([]string) admin.None { return admin.None{} }, showStatus)
+		admin.GetStatus, none, showStatus)
 }
 
 func showStatus(s *screen, status admin.Status) {

@@ -16,16 +16,23 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"qtag/channelbase"
+	"qtag/governor"
 	"qtag/store"
 )
 
-// Config describes what the API works on. Only Store is required.
+// Config describes what the API works on. Store and Features are required.
 type Config struct {
 	Store *store.DB
+	Features
 	// Live is the running gateway, if there is one.
 	Live Live
 	// Clock defaults to the real one.
 	Clock clockwork.Clock
+}
+
+// Features are qtag's own, on the same store.
+type Features struct {
+	Approvals *governor.Approvals
 }
 
 // Live is what only a running gateway knows.
@@ -56,7 +63,7 @@ func NewHandler(ctx context.Context, config Config) (http.Handler, error) {
 		return nil, err
 	}
 	mux := http.NewServeMux()
-	for _, r := range []route{GetStatus, ListRooms, Explain, ListPairings, ApprovePairing, RevokePairing} {
+	for _, r := range []route{GetStatus, ListRooms, Explain, ListPairings, ApprovePairing, RevokePairing, ListApprovals, Approve, Deny} {
 		r.mount(mux, s)
 	}
 	return mux, nil

@@ -1,12 +1,15 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+
+	"qtag/channelbase"
 )
 
 // maxRequest leaves room for the largest memory file, escaped.
@@ -88,7 +91,9 @@ func withStatus(status int, err error, causes ...error) error {
 
 func writeError(w http.ResponseWriter, err error) {
 	known, ok := errors.AsType[*Error](err)
-	if !ok {
+	if refusal, refused := errors.AsType[*channelbase.Refusal](err); refused {
+		known = &Error{http.StatusConflict, cmp.Or(refusal.Text.EN, string(refusal.Reason))}
+	} else if !ok {
 		known = &Error{http.StatusInternalServerError, err.Error()}
 	}
 	writeJSON(w, known.Status, known)

@@ -9,6 +9,7 @@ import (
 	"github.com/tailscale/hujson"
 
 	"qtag/channelbase"
+	"qtag/governor"
 	"qtag/internal/typed"
 	"qtag/router"
 )
@@ -75,16 +76,16 @@ type Room struct {
 	Cwd               string                   `json:"cwd" holds:"path"`
 	DispatchMode      channelbase.DispatchMode `json:"dispatchMode" enum:"followup,collect,steer"`
 	RequireMention    *bool                    `json:"requireMention"`
-	Admins            []channelbase.UserID     `json:"admins" holds:"id"`
-	AllowedUsers      []channelbase.UserID     `json:"allowedUsers" holds:"id"`
+	Admins            []channelbase.UserID     `json:"admins"`
+	AllowedUsers      []channelbase.UserID     `json:"allowedUsers"`
 	Progress          channelbase.Progress     `json:"progress" enum:"off,reaction,card"`
 	GroupHistoryLimit *int                     `json:"groupHistoryLimit"`
 	Timezone          Zone                     `json:"timezone"`
 	Language          channelbase.Language     `json:"language" enum:"auto,en,zh"`
 
-	Approval   Unenforced `json:"approval"`
-	Budget     Unenforced `json:"budget"`
-	QuietHours Unenforced `json:"quietHours"`
+	Approval   governor.ApprovalSettings `json:"approval"`
+	Budget     Unenforced                `json:"budget"`
+	QuietHours Unenforced                `json:"quietHours"`
 }
 
 // SendRate paces messages. A limit that is left out stays the platform's, and 0 is none.
@@ -120,6 +121,7 @@ func (c *Channel) check(d *decoder, at Path) {
 	if _, taken := c.MCPServers["qtag"]; taken {
 		d.fail(at.Key("mcpServers", "qtag"), "is the name of qtag's own server")
 	}
+	c.checkApprovals(d, at)
 	if _, blank := c.Groups[""]; blank {
 		d.fail(at.Key("groups", ""), `a group's key is its chat id, or "*"`)
 	}

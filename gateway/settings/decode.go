@@ -11,6 +11,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"qtag/channelbase"
 	"qtag/internal/typed"
 )
 
@@ -132,7 +133,7 @@ func (d *decoder) decodeKind(node hujson.Value, into reflect.Value, at place) {
 		into.SetBool(d.expect(node, 't', at) && literal.Bool())
 	case reflect.String:
 		if d.expect(node, '"', at) {
-			into.SetString(d.text(literal.String(), at))
+			into.SetString(d.text(literal.String(), into.Type(), at))
 		}
 	default:
 		if d.expect(node, '0', at) {
@@ -183,9 +184,15 @@ func (d *decoder) decodeMap(node hujson.Value, into reflect.Value, at place) {
 	}
 }
 
-// text returns a string as its tag says that it is meant.
-func (d *decoder) text(raw string, at place) string {
-	if enum := at.tag.Get("enum"); enum != "" {
+// text returns a string as its tag says that it is meant. In a feature's own
+// struct, which has no such tags, a named type is an id or else a keyword.
+func (d *decoder) text(raw string, t reflect.Type, at place) string {
+	switch enum := at.tag.Get("enum"); {
+	case t == reflect.TypeFor[channelbase.UserID](), t == reflect.TypeFor[channelbase.ChatID]():
+		return trim(raw)
+	case enum == "" && t != reflect.TypeFor[string]():
+		return typed.Fold(raw)
+	case enum != "":
 		allowed := strings.Split(enum, ",")
 		i := slices.Index(allowed, typed.Fold(raw))
 		if i < 0 {
