@@ -111,7 +111,7 @@ func Code(text string) string {
 // that someone who approves a command has read all of it.
 func Block(text string) string {
 	text = reveal(strings.TrimSuffix(text, "\n"))
-	ticks := strings.Repeat("`", max(3, longestTicks(text)+1))
+	ticks := Fence(text)
 	return ticks + "\n" + text + "\n" + ticks
 }
 
