@@ -79,6 +79,9 @@ func (c *ChannelBase) Run(ctx context.Context) error {
 	helpers.Go(func() { c.tidy(background) })
 
 	defer c.outbox.start(background)()
+	if err := c.outbox.resume(background); err != nil { // before any turn can ask a new question
+		return fmt.Errorf("channel %q: read the outbox: %w", c.env.name, err)
+	}
 	defer c.runner.progress.start(background)()
 	defer c.runner.files.start(background)()
 	defer c.commands.start(background)()
@@ -99,7 +102,7 @@ func (c *ChannelBase) Run(ctx context.Context) error {
 // resume wakes every queue that has stored work. Commands go first, so that a
 // /cancel that was acknowledged is obeyed before its turn runs again.
 func (c *ChannelBase) resume(ctx context.Context) error {
-	for _, part := range []func(context.Context) error{c.outbox.resume, c.commands.resume, c.runner.resume} {
+	for _, part := range []func(context.Context) error{c.commands.resume, c.runner.resume} {
 		if err := part(ctx); err != nil {
 			return fmt.Errorf("read the stored queues: %w", err)
 		}

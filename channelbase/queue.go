@@ -58,7 +58,7 @@ func (e *env) insert(tx *store.Tx, key string, turn *Turn, state State, reason R
 	}
 	turn.ID, fresh, err = store.One(tx, store.Column[TurnID], `
 		INSERT INTO qtag_inbox (channel, dedupe_key, chat, route, origin, state, reason, created_at, finished_at, body)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (channel, dedupe_key) DO NOTHING RETURNING id`,
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (dedupe_key, channel) DO NOTHING RETURNING id`,
 		e.name, key, string(turn.Room.ID), string(turn.Route), string(turn.Origin), string(state), string(reason), now, finished, string(body))
 	return fresh, err
 }

@@ -143,8 +143,7 @@ func (r *Records) History(ctx context.Context, room Room, limit int) ([]TurnReco
 // Find looks up a platform's message id, a proactive turn's key, or a reference such as T42.
 func (r *Records) Find(ctx context.Context, name string) ([]TurnRecord, error) {
 	id, _ := ParseTurnID(name)
-	return store.All(r.db.Read(ctx), scanTurnRecord, selectTurnRecord+`WHERE id = $1
-		OR channel IN (SELECT DISTINCT channel FROM qtag_rooms) AND dedupe_key IN ($2, $3) ORDER BY id`,
+	return store.All(r.db.Read(ctx), scanTurnRecord, selectTurnRecord+`WHERE id = $1 OR dedupe_key IN ($2, $3) ORDER BY id`,
 		id, messageKey(MessageID(name)), proactiveKey(name))
 }
 

@@ -23,7 +23,7 @@ var schema = store.Schema{Name: "channelbase", Steps: []string{`
 		outcome      TEXT NOT NULL DEFAULT '',
 		body         TEXT NOT NULL
 	);
-	CREATE UNIQUE INDEX qtag_inbox_key ON qtag_inbox (channel, dedupe_key);
+	CREATE UNIQUE INDEX qtag_inbox_key ON qtag_inbox (dedupe_key, channel);
 	CREATE INDEX qtag_inbox_room ON qtag_inbox (channel, chat, finished_at);
 	CREATE INDEX qtag_inbox_queue ON qtag_inbox (channel, route, id) WHERE finished_at = 0;
 

@@ -17,6 +17,7 @@ import (
 
 	"qtag/channelbase"
 	"qtag/router"
+	"qtag/store"
 	"qtag/store/storetest"
 )
 
@@ -92,7 +93,7 @@ func (h *Harness) background(run func(context.Context) error) (stop func()) {
 	go func() { done <- run(ctx) }()
 	return func() {
 		cancel()
-		if err := <-done; err != nil && !errors.Is(err, context.Canceled) {
+		if err := <-done; err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, store.ErrClosed) {
 			h.tb.Error(err)
 		}
 	}

@@ -24,7 +24,7 @@ func resolve(path string, links int) string {
 		return resolved
 	}
 	// Split, unlike Dir, leaves ".." for the links before it to decide.
-	parent, name := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
+	parent, name := filepath.Split(strings.TrimRightFunc(path, func(r rune) bool { return r == '/' || r == filepath.Separator }))
 	if parent == "" || name == "" {
 		return filepath.Clean(path)
 	}

@@ -78,7 +78,7 @@ func (g Guard) Escape(text string) string {
 		return text
 	}
 	var escaped strings.Builder
-	copied, lineStart, known := 0, true, map[string]bool(nil)
+	copied, forgedCloser, lineStart, known := 0, -1, true, map[string]bool(nil)
 	isKnown := func(name string) bool {
 		if known == nil {
 			known = g.knownSet()
@@ -86,18 +86,23 @@ func (g Guard) Escape(text string) string {
 		return known[name]
 	}
 	for i, r := range text {
-		if i >= copied && strings.ContainsRune(openers, r) {
-			inside := i + utf8.RuneLen(r)
-			if end, forged := forges(text[inside:], r == '[', lineStart, isKnown); forged {
-				escaped.WriteString(text[copied:i] + `\` + text[i:inside+max(end, 0)])
-				if copied = inside + max(end, 0); end >= 0 {
-					escaped.WriteByte('\\')
-				}
+		var forged bool
+		switch next := i + utf8.RuneLen(r); {
+		case strings.ContainsRune(openers, r):
+			var end int
+			if end, forged = forges(text[next:], r == '[', lineStart, isKnown); forged && end >= 0 {
+				forgedCloser = next + end
 			}
+		case strings.ContainsRune(closers, r): // however its opener was disguised
+			forged = i == forgedCloser || claimsID(text[next:])
+		}
+		if forged {
+			escaped.WriteString(text[copied:i] + `\`)
+			copied = i
 		}
 		lineStart = endsLine(r) || lineStart && (unicode.IsSpace(r) || unicode.IsControl(r) || invisible(r))
 	}
-	if copied == 0 {
+	if escaped.Len() == 0 {
 		return text
 	}
 	return escaped.String() + text[copied:]

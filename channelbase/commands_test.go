@@ -1,0 +1,120 @@
+package channelbase_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"qtag/channelbase"
+	"qtag/router"
+	"qtag/store"
+)
+
+func TestCommandsAreAnsweredAtOnceHoweverTheyAreTyped(t *testing.T) {
+	scenario(t, withSettings(settings{Language: channelbase.English}), func(t *testing.T, h *harness) {
+		h.Say(ops, "alice", "work 1m say *done*")
+		h.Say(ops, "bob", "say next")
+		synctest.Wait()
+		for _, typed := range []string{"/who", " /WHO ", "／ｗｈｏ", "/who。", "\u200b/ who\r\n", "/队列"} {
+			said := h.Ask(ops, "carol", typed)
+			assert.Contains(t, said, `Running: “work 1m say \*done\*” (Alice), ref T1, asked 0s ago`, typed)
+			assert.Contains(t, said, "Waiting: “say next” (Bob)")
+			assert.NotContains(t, said, h.Config.StateDir)
+		}
+		assert.Contains(t, h.Ask(ops, "carol", "/help"), "`/cancel [ref]`")
+		assert.Len(t, prompts(h), 1)
+	})
+}
+
+func TestCancel(t *testing.T) {
+	scenario(t, adaInCharge, func(t *testing.T, h *harness) {
+		running, adas, bobs := h.Say(ops, "alice", "work 1m say a"), h.Say(ops, "ada", "say b"), h.Say(ops, "bob", "work 1m say c")
+		synctest.Wait()
+		assert.Contains(t, h.Ask(ops, "carol", "/cancel"), "only an operator")
+		assert.Contains(t, h.Ask(ops, "bob", "/cancel T1"), "only an operator")
+		assert.Contains(t, h.Ask(dev, "ada", "/cancel T1"), "nothing to cancel")
+		assert.Contains(t, h.Ask(ops, "ada", "/cancel that"), "Cancelled “say b”", "her own comes first")
+		assert.Equal(t, "running", fate(h, running))
+		assert.Contains(t, h.Ask(ops, "ada", "/cancel"), "(Alice)")
+		synctest.Wait()
+		assert.Contains(t, h.Ask(ops, "bob", "/cancel"), "(Bob)")
+		crash(h)
+		time.Sleep(time.Hour)
+		for _, message := range []channelbase.MessageID{running, adas, bobs} {
+			assert.Equal(t, "cancelled cancelled", fate(h, message))
+		}
+		assert.Len(t, posted(h, ops), 5)
+	})
+}
+
+func TestClearingASharedSessionTakesAnOperatorAndAConfirmation(t *testing.T) {
+	scenario(t, adaInCharge, func(t *testing.T, h *harness) {
+		h.Say(ops, "alice", "work 5s say a")
+		synctest.Wait()
+		assert.Contains(t, h.Ask(ops, "bob", "/clear confirm"), "Only an operator")
+		assert.Contains(t, h.Ask(ops, "ada", "/new"), "`/clear confirm`")
+		assert.Contains(t, h.Ask(ops, "ada", "/Reset　CONFIRM。"), "Cleared")
+		assert.Equal(t, "a", h.Next(ops), "the running turn is not cancelled")
+		crash(h)
+		h.Ask(ops, "alice", "say b")
+		assert.NotEqual(t, h.Agent.Turns()[0].Session, h.Agent.Turns()[1].Session)
+	})
+}
+
+func TestAMessageRightAfterClearGetsTheNewSession(t *testing.T) {
+	scenario(t, all(adaInCharge, func(config *channelbase.Config) { config.Scope = router.ScopeUser }), func(t *testing.T, h *harness) {
+		sessions := map[router.SessionID]bool{}
+		for i := range 20 {
+			h.Say(ops, "alice", "/clear")
+			h.Say(ops, "alice", "say a")
+			synctest.Wait()
+			sessions[h.Agent.Turns()[i].Session] = true
+		}
+		assert.Len(t, sessions, 20)
+		assert.Equal(t, 1, h.Agent.OpenSessions())
+	})
+}
+
+func TestAHostCanPrefixAndRemoveCommands(t *testing.T) {
+	for prefix, who := range map[string]string{"qtag ": "/Qtag  who", "tag-": "/tag-who"} {
+		scenario(t, func(c *channelbase.Config) { c.CommandPrefix, c.DisabledCommands = prefix, []string{"clear"} }, func(t *testing.T, h *harness) {
+			assert.Contains(t, h.Ask(ops, "alice", who), "Session")
+			help := h.Ask(ops, "alice", h.Channel.CommandName("help"))
+			assert.Contains(t, help, "`/"+prefix+"who`")
+			assert.NotContains(t, help, "clear")
+			assert.Equal(t, "a", h.Ask(ops, "alice", "/who say a"))
+			assert.Equal(t, "b", h.Ask(ops, "alice", h.Channel.CommandName("reset say b")))
+		})
+	}
+}
+
+func TestAHostsCommands(t *testing.T) {
+	deploys := 0
+	commands := channelbase.Hooks{Commands: []channelbase.Command{
+		{Name: "note", Phrases: []string{"记住"}, Run: func(ctx context.Context, call *channelbase.Invocation) error {
+			return call.Reply(ctx, channelbase.Verbatim("noted "+call.Args))
+		}},
+		{Name: "broken", Run: func(context.Context, *channelbase.Invocation) error { panic("boom") }},
+		{Name: "unsaved", Run: func(ctx context.Context, call *channelbase.Invocation) error {
+			return call.Commit(ctx, func(*store.Tx) (channelbase.Text, error) { return channelbase.Verbatim("saved"), errors.New("disk") })
+		}},
+		{Name: "deploy", Run: func(ctx context.Context, _ *channelbase.Invocation) error {
+			deploys++
+			<-ctx.Done()
+			return ctx.Err()
+		}},
+	}}
+	scenario(t, all(withHooks(commands), withSettings(settings{Language: channelbase.English})), func(t *testing.T, h *harness) {
+		assert.Equal(t, "noted Ａ：b", h.Ask(ops, "alice", "记住： Ａ：b"))
+		assert.Contains(t, h.Ask(ops, "alice", "/broken"), "That command failed")
+		assert.Contains(t, h.Ask(ops, "alice", "/unsaved"), "That command failed")
+		h.Say(ops, "alice", "/deploy")
+		crash(h)
+		assert.Contains(t, h.Next(ops), "was interrupted")
+		assert.Equal(t, 1, deploys)
+	})
+}
