@@ -1,0 +1,4 @@
+package channeltest
+
+// ConformWith is [Conform] with another way to fail a check.
+var ConformWith = conform
