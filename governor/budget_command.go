@@ -1,0 +1,196 @@
+package governor
+
+import (
+	"context"
+	"errors"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"qtag/channelbase"
+	"qtag/internal/typed"
+	"qtag/store"
+)
+
+// Why a /budget was refused.
+const (
+	budgetNotAdmin channelbase.Reason = "not_admin"
+	budgetBadTopUp channelbase.Reason = "bad_top_up"
+)
+
+func (b *Budgets) command(ctx context.Context, call *channelbase.Invocation) error {
+	verb, rest := typed.Cut(call.Args)
+	if next, after := typed.Cut(rest); verb == "top" && next == "up" {
+		verb, rest = "topup", after
+	}
+	switch verb {
+	case "", "show", "status":
+		return b.show(ctx, call)
+	case "topup", "top-up", "add", "追加", "充值":
+		return b.topUpFromChat(ctx, call, rest)
+	}
+	return budgetMisuse(call, channelbase.Text{})
+}
+
+func budgetMisuse(call *channelbase.Invocation, problem channelbase.Text) error {
+	return &channelbase.Refusal{Reason: budgetBadTopUp, Text: channelbase.Paragraphs(problem, budgetSay.usage.With(call.Channel().CommandName("budget")))}
+}
+
+func (b *Budgets) sendersBalances(ctx context.Context, call *channelbase.Invocation) ([]Balance, error) {
+	accounts, err := b.accountsOf(call.Channel(), Spender{Room: call.Room, Member: call.Sender.ID})
+	if err != nil {
+		return nil, err
+	}
+	return b.config.Ledger.Snapshot(ctx, accounts)
+}
+
+func (b *Budgets) show(ctx context.Context, call *channelbase.Invocation) error {
+	balances, err := b.sendersBalances(ctx, call)
+	if err != nil {
+		return err
+	}
+	day := b.config.Clock.Now().In(b.plan(call.Channel(), call.Room).RoomZone).Format(time.DateOnly)
+	rows, err := b.Spending(ctx, SpendQuery{From: day, To: day, Channel: call.Room.Channel, Chat: call.Room.ID, ByDay: true})
+	if err != nil {
+		return err
+	}
+	today := append(rows, SpendRow{})[0].Spend
+	notes := today.notes(UnitTokens)
+	if today.total().Cost > 0 {
+		notes = budgetJoin(notes, channelbase.Text{EN: "; %s", ZH: "；%s"}.With(UnitUSD.show(today.total())))
+	}
+	heading, lines := budgetSay.none, []channelbase.Text{}
+	for _, balance := range balances {
+		heading, lines = budgetSay.heading, append(lines, balance.line(call.Sender))
+	}
+	return call.Reply(ctx, channelbase.Paragraphs(budgetSay.today.With(UnitTokens.show(today.total()), notes), heading, channelbase.Lines(lines...)))
+}
+
+func (b *Budgets) topUpFromChat(ctx context.Context, call *channelbase.Invocation, args string) error {
+	if call.Role < channelbase.RoleAdmin {
+		return &channelbase.Refusal{Reason: budgetNotAdmin, Text: budgetSay.notAdmin}
+	}
+	order, ok := parseBudgetOrder(args)
+	if !ok {
+		return budgetMisuse(call, channelbase.Text{})
+	}
+	account, err := b.accountOrdered(ctx, call, order)
+	if err != nil {
+		return err
+	}
+	if why := b.barred(call, account.Scope); !why.IsZero() {
+		return &channelbase.Refusal{Reason: budgetNotAdmin, Text: why}
+	}
+	extra, err := account.Unit.amount(order.figure)
+	if err != nil || order.unit != "" && order.unit != account.Unit {
+		return &channelbase.Refusal{Reason: budgetBadTopUp, Text: budgetSay.badAmount.With(account.Unit)}
+	}
+	return call.Commit(ctx, func(tx *store.Tx) (channelbase.Text, error) {
+		balance, err := b.config.Ledger.TopUp(tx, account, extra)
+		if err != nil {
+			return channelbase.Text{}, err
+		}
+		reply := channelbase.Paragraphs(budgetSay.toppedUp.With(account.Unit.show(extra)), balance.line(call.Sender))
+		return reply, call.Channel().Emit(tx, balance.toppedUp(call.Event(EventBudgetToppedUp), extra))
+	})
+}
+
+// accountOrdered finds the budget that was named, or else the only one that can be meant.
+func (b *Budgets) accountOrdered(ctx context.Context, call *channelbase.Invocation, order budgetOrder) (Account, error) {
+	if order.scope != "" {
+		account, err := b.account(call.Channel(), order.scope, Spender{Room: call.Room, Member: channelbase.UserID(order.subject), Job: order.subject})
+		if errors.Is(err, ErrNoBudget) {
+			err = &channelbase.Refusal{Reason: budgetBadTopUp, Text: budgetSay.notSet.With(order.scope)}
+		}
+		return account, err
+	}
+	balances, err := b.sendersBalances(ctx, call)
+	if err != nil {
+		return Account{}, err
+	}
+	// An admin who answers a member's refusal does not mean their own allowance.
+	shared := slices.DeleteFunc(slices.Clone(balances), func(b Balance) bool { return b.Scope == BudgetMember })
+	exhausted := slices.DeleteFunc(slices.Clone(shared), func(b Balance) bool { return !b.Exhausted() })
+	switch {
+	case len(balances) == 0:
+		return Account{}, &channelbase.Refusal{Reason: budgetBadTopUp, Text: budgetSay.none}
+	case len(exhausted) == 1:
+		return exhausted[0].Account, nil
+	case len(balances) == 1 && len(shared) == 1:
+		return shared[0].Account, nil
+	}
+	return Account{}, budgetMisuse(call, budgetSay.which)
+}
+
+// barred says why an admin of this room may not top up a budget: it takes an
+// admin of all the rooms that the budget covers.
+func (b *Budgets) barred(call *channelbase.Invocation, scope BudgetScope) (why channelbase.Text) {
+	outsider := func(channel *channelbase.ChannelBase) bool {
+		return !slices.Contains(channel.Settings(channelbase.Chat{}).Admins, call.Sender.ID)
+	}
+	switch {
+	case scope == BudgetProcess && (outsider(call.Channel()) || slices.ContainsFunc(b.relay.latest(), outsider)):
+		return budgetSay.notAdminOfAll
+	case scope != BudgetRoom && scope != BudgetJob && outsider(call.Channel()):
+		return budgetSay.notChannelAdmin
+	}
+	return why
+}
+
+// budgetOrder is the arguments of a top-up. Only the figure is always there.
+type budgetOrder struct {
+	figure  float64
+	unit    BudgetUnit
+	scope   BudgetScope
+	subject string
+}
+
+// budgetFigure takes a comma only as a separator of thousands, so that "1,5" is
+// refused rather than read as fifteen.
+var budgetFigure = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\+?(\$?)((?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?)(k|m|万|亿)?(tokens?|usd|美元)?$`)
+})
+
+func parseBudgetOrder(args string) (order budgetOrder, ok bool) {
+	scopes := map[string]BudgetScope{
+		"process": BudgetProcess, "all": BudgetProcess, "全部": BudgetProcess, "channel": BudgetChannel, "渠道": BudgetChannel,
+		"room": BudgetRoom, "group": BudgetRoom, "群": BudgetRoom, "member": BudgetMember, "成员": BudgetMember, "job": BudgetJob, "任务": BudgetJob,
+	}
+	var figure string
+	for words := strings.Fields(args); len(words) > 0; words = words[1:] {
+		word := typed.Fold(words[0])
+		switch scope := scopes[word]; {
+		case scope == "":
+			if strings.ContainsAny(figure, "0123456789") && strings.ContainsAny(word, "0123456789") {
+				return order, false // two numbers
+			}
+			figure += word
+		case order.scope != "":
+			return order, false
+		case scope != BudgetMember && scope != BudgetJob:
+			order.scope = scope
+		case len(words) == 1:
+			return order, false
+		default:
+			words = words[1:]
+			order.scope, order.subject = scope, words[0]
+		}
+	}
+	parts := budgetFigure().FindStringSubmatch(figure)
+	if parts == nil {
+		return order, false
+	}
+	exponent := map[string]string{"k": "e3", "m": "e6", "万": "e4", "亿": "e8"}[parts[3]]
+	order.figure, _ = strconv.ParseFloat(strings.ReplaceAll(parts[2], ",", "")+exponent, 64) // too large is infinite
+	switch {
+	case strings.HasPrefix(parts[4], "token"):
+		order.unit = UnitTokens
+	case parts[1] != "" || parts[4] != "":
+		order.unit = UnitUSD
+	}
+	return order, !math.IsInf(order.figure, 0) && (parts[1] == "" || order.unit == UnitUSD)
+}

@@ -1,0 +1,219 @@
+package governor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jonboulle/clockwork"
+
+	"qtag/channelbase"
+	"qtag/store"
+)
+
+// ReasonBudget is a turn that a spent budget declined.
+const ReasonBudget channelbase.Reason = "budget_exhausted"
+
+// The events of budgets. Reason is the [BudgetScope], and Detail has the figures.
+const (
+	EventBudgetAlert     channelbase.EventKind = "budget.alert"
+	EventBudgetExhausted channelbase.EventKind = "budget.exhausted"
+	EventBudgetUnpriced  channelbase.EventKind = "budget.unpriced"
+	EventBudgetToppedUp  channelbase.EventKind = "budget.topped_up"
+	EventBudgetReset     channelbase.EventKind = "budget.reset"
+)
+
+// ErrNoBudget is returned for a change to a budget that is not set.
+var ErrNoBudget = errors.New("no such budget is set")
+
+// BudgetConfig describes [Budgets]. Only Store is required: with no budget at
+// all, spend is still recorded.
+type BudgetConfig struct {
+	Store *store.DB
+	// Process is for all channels together.
+	Process *Budget
+	// Plan returns the other budgets that apply in a room. For a room with no
+	// chat, only the channel's own are read. It is called several times a turn,
+	// also inside writes, so it must be quick.
+	Plan   func(room channelbase.Room) BudgetPlan
+	Prices Prices
+	// Timezone is where the process's windows turn over, and those of a channel
+	// that has no zone. It defaults to the host's.
+	Timezone *time.Location
+	// Ledger defaults to the stored one.
+	Ledger BudgetLedger
+	// Audit records changes that are made where no channel is attached.
+	Audit *Audit
+	// Clock defaults to the real one.
+	Clock clockwork.Clock
+}
+
+// BudgetPlan is the budgets that apply in a room. Nil means none.
+type BudgetPlan struct {
+	// Channel is shared by all of its rooms, and Room is this one's own.
+	Channel, Room *Budget
+	// Member is counted for each member, and Job for each job.
+	Member, Job *Budget
+	// ChannelZone is where the channel's and members' windows turn over, and
+	// RoomZone where the room's and jobs' do. They default to the attached
+	// channel's settings, so set them if budgets are also read without one.
+	ChannelZone, RoomZone *time.Location
+}
+
+// Spender selects budgets: those that a turn with these particulars would fall
+// under. The zero Spender has only the process's.
+type Spender struct {
+	Room   channelbase.Room
+	Member channelbase.UserID
+	// Job is a job's id, or its [channelbase.Turn.Source], which is "job:" and the id.
+	Job string
+}
+
+// Budgets is the [channelbase.Feature] that records spend, declines turns once
+// a budget is spent, and answers /budget. Its methods need no running channel.
+type Budgets struct {
+	config BudgetConfig
+	rates  budgetRates
+	relay  auditRelay
+}
+
+// NewBudgets checks a config and brings the tables up to date.
+func NewBudgets(ctx context.Context, config BudgetConfig) (*Budgets, error) {
+	if config.Store == nil {
+		return nil, errors.New("budgets: Store is required")
+	}
+	if err := config.Process.Validate(); err != nil {
+		return nil, fmt.Errorf("budgets: Process.%w", err)
+	}
+	rates, err := config.Prices.rates()
+	if err != nil {
+		return nil, fmt.Errorf("budgets: Prices.%w", err)
+	}
+	stored, err := NewBudgetLedger(ctx, config.Store)
+	if err != nil {
+		return nil, err
+	}
+	if config.Ledger == nil {
+		config.Ledger = stored
+	}
+	if config.Clock == nil {
+		config.Clock = clockwork.NewRealClock()
+	}
+	config.Timezone = cmp.Or(config.Timezone, time.Local)
+	return &Budgets{config: config, rates: rates, relay: auditRelay{audit: config.Audit}}, nil
+}
+
+// Attach implements [channelbase.Feature].
+func (b *Budgets) Attach(channel *channelbase.ChannelBase) channelbase.Hooks {
+	b.relay.attach(channel)
+	meter := budgetMeter{b, channel}
+	return channelbase.Hooks{
+		Admit: meter.admit, Record: meter.record,
+		Commands: []channelbase.Command{{
+			Name: "budget", Aliases: []string{"预算"}, Usage: "[topup <amount>]", Help: budgetSay.help, Repeatable: true, Run: b.command,
+		}},
+	}
+}
+
+// Balances returns how each of a spender's budgets stands, the widest first.
+func (b *Budgets) Balances(ctx context.Context, spender Spender) ([]Balance, error) {
+	accounts, err := b.accountsOf(b.relay.channel(spender.Room.Channel), spender)
+	if err != nil {
+		return nil, err
+	}
+	return b.config.Ledger.Snapshot(ctx, accounts)
+}
+
+// TopUp raises one of a spender's budgets, by tokens or dollars as the budget
+// counts, until its window ends.
+func (b *Budgets) TopUp(ctx context.Context, scope BudgetScope, spender Spender, figure float64, by channelbase.Member) (balance Balance, err error) {
+	account, err := b.account(b.relay.channel(spender.Room.Channel), scope, spender)
+	if err != nil {
+		return balance, err
+	}
+	extra, err := account.Unit.amount(figure)
+	if err != nil {
+		return balance, fmt.Errorf("top up: %w", err)
+	}
+	err = b.config.Store.Write(ctx, func(tx *store.Tx) error {
+		if balance, err = b.config.Ledger.TopUp(tx, account, extra); err != nil {
+			return err
+		}
+		return b.relay.raise(tx, balance.toppedUp(channelbase.Event{Room: spender.Room, Member: by}, extra))
+	})
+	return balance, err
+}
+
+// Reset starts the current window of one of a spender's budgets afresh. The
+// history of spend is kept.
+func (b *Budgets) Reset(ctx context.Context, scope BudgetScope, spender Spender, by channelbase.Member) error {
+	account, err := b.account(b.relay.channel(spender.Room.Channel), scope, spender)
+	if err != nil {
+		return err
+	}
+	return b.config.Store.Write(ctx, func(tx *store.Tx) error {
+		if err := b.config.Ledger.Reset(tx, account); err != nil {
+			return err
+		}
+		return b.relay.raise(tx, Balance{Account: account}.event(channelbase.Event{Kind: EventBudgetReset, Room: spender.Room, Member: by}))
+	})
+}
+
+// plan is the config's, with its zones filled in. channel may be nil.
+func (b *Budgets) plan(channel *channelbase.ChannelBase, room channelbase.Room) (plan BudgetPlan) {
+	if b.config.Plan != nil && room.Channel != "" {
+		plan = b.config.Plan(room)
+	}
+	if channel != nil && plan.ChannelZone == nil {
+		plan.ChannelZone = channel.Settings(channelbase.Chat{}).Timezone
+	}
+	if channel != nil && plan.RoomZone == nil {
+		plan.RoomZone = channel.Settings(room.Chat).Timezone
+	}
+	plan.ChannelZone = cmp.Or(plan.ChannelZone, b.config.Timezone)
+	plan.RoomZone = cmp.Or(plan.RoomZone, plan.ChannelZone)
+	return plan
+}
+
+// accounts lists what applies at a moment, the widest first.
+func (b *Budgets) accounts(plan BudgetPlan, now time.Time, room channelbase.Room, job string, members ...channelbase.Member) (accounts []Account, err error) {
+	add := func(budget *Budget, zone *time.Location, account Account) {
+		if problem := budget.Validate(); problem != nil {
+			err = fmt.Errorf("the %s budget's %w", account.Scope, problem)
+		} else if budget != nil {
+			account.Budget, account.Period = *budget, budget.period(now, zone)
+			accounts = append(accounts, account)
+		}
+	}
+	add(b.config.Process, b.config.Timezone, Account{Scope: BudgetProcess})
+	add(plan.Channel, plan.ChannelZone, Account{Scope: BudgetChannel, Channel: room.Channel})
+	if room.ID != "" {
+		add(plan.Room, plan.RoomZone, Account{Scope: BudgetRoom, Channel: room.Channel, Chat: room.ID})
+	}
+	for _, member := range members {
+		if member.ID != "" {
+			add(plan.Member, plan.ChannelZone, Account{Scope: BudgetMember, Channel: room.Channel, Subject: string(member.ID)})
+		}
+	}
+	if room.ID != "" && job != "" {
+		add(plan.Job, plan.RoomZone, Account{Scope: BudgetJob, Channel: room.Channel, Chat: room.ID, Subject: strings.TrimPrefix(job, "job:")})
+	}
+	return accounts, err
+}
+
+func (b *Budgets) accountsOf(channel *channelbase.ChannelBase, s Spender) ([]Account, error) {
+	return b.accounts(b.plan(channel, s.Room), b.config.Clock.Now(), s.Room, s.Job, channelbase.Member{ID: s.Member})
+}
+
+func (b *Budgets) account(channel *channelbase.ChannelBase, scope BudgetScope, s Spender) (Account, error) {
+	accounts, err := b.accountsOf(channel, s)
+	for _, account := range accounts {
+		if account.Scope == scope {
+			return account, err
+		}
+	}
+	return Account{}, cmp.Or(err, fmt.Errorf("%s: %w", scope, ErrNoBudget))
+}
