@@ -44,7 +44,6 @@ func (s *Scheduler) settle(tx *store.Tx, event channelbase.Event, apply func(*st
 	if j == nil {
 		return err
 	}
-	j.LastTurn = event.TurnID
 	return apply(tx, j, event)
 }
 
@@ -71,7 +70,9 @@ func (s *Scheduler) finished(tx *store.Tx, j *record, event channelbase.Event) e
 
 // declined settles a run that was queued, and then not allowed to start.
 func (s *Scheduler) declined(tx *store.Tx, j *record, r result) error {
-	j.Runs = max(j.Runs-1, 0)
+	if r.turn == j.LastTurn {
+		j.Runs--
+	}
 	oneOff := !j.Recurring && j.Enabled && j.CheckAt.IsZero()
 	early := j.NextAt.After(s.config.Clock.Now()) // someone ran it ahead of its time
 	switch again := s.obstructed(tx, j, r, oneOff && !early); {

@@ -75,6 +75,12 @@ func Parse(data []byte) (*Calendar, error) {
 	if len(c.years) == 0 {
 		c.coverYearsOfDays()
 	}
+	// Feeds publish a year's file, empty, long before its holidays are announced.
+	listed := map[int]bool{}
+	for day := range c.working {
+		listed[day.Year()] = true
+	}
+	maps.DeleteFunc(c.years, func(year int, _ bool) bool { return !listed[year] })
 	if len(c.years) == 0 {
 		return nil, errors.New("it lists no holiday and no working day")
 	}

@@ -48,27 +48,46 @@ func (c *Calendar) readJSON(data []byte) error {
 	return nil
 }
 
+// readYears takes the years that are covered, or a list of days for each.
 func (c *Calendar) readYears(value json.RawMessage) error {
+	var byYear map[string]json.RawMessage
+	if json.Unmarshal(value, &byYear) == nil {
+		for _, year := range slices.Sorted(maps.Keys(byYear)) {
+			if err := cmp.Or(c.cover(year), c.readList(byYear[year], false)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	years := make([]json.Number, 1)
 	if json.Unmarshal(value, &years[0]) != nil && json.Unmarshal(value, &years) != nil {
 		return errors.New("write a year, or a list of years")
 	}
-	for _, number := range years {
-		year, err := time.Parse("2006", number.String())
-		if err != nil {
-			return fmt.Errorf("%q is not a year", number)
+	for _, year := range years {
+		if err := c.cover(year.String()); err != nil {
+			return err
 		}
-		c.years[year.Year()] = true
 	}
+	return nil
+}
+
+func (c *Calendar) cover(text string) error {
+	year, err := time.Parse("2006", text)
+	if err != nil {
+		return fmt.Errorf("%q is not a year", text)
+	}
+	c.years[year.Year()] = true
 	return nil
 }
 
 // entry is a day, or a stretch of days, under the names that feeds give its parts.
 type entry struct {
-	Date, Start, End             string
-	IsOffDay, Holiday, IsHoliday *bool
-	Workday, IsWorkday           *bool
-	Type                         json.RawMessage
+	Date, Start, End, StartDate, EndDate string
+	IsOffDay, Holiday, IsHoliday         *bool
+	Workday, IsWorkday                   *bool
+	Type                                 json.RawMessage
+	// CompDays are the working days that make up for a holiday.
+	CompDays json.RawMessage
 	// Global is false for a holiday of one region only.
 	Global *bool
 }
@@ -114,7 +133,10 @@ func (c *Calendar) readEntry(key string, item json.RawMessage, working bool) err
 	} else {
 		working = working || namesWork(string(e.Type))
 	}
-	first, last, err := parseSpan(strings.TrimSpace(cmp.Or(e.Date, e.Start, key, text) + " " + e.End))
+	first, last, err := parseSpan(strings.TrimSpace(cmp.Or(e.Date, e.Start, e.StartDate, key, text) + " " + cmp.Or(e.End, e.EndDate)))
+	if err == nil && e.CompDays != nil {
+		err = c.readList(e.CompDays, true)
+	}
 	if err != nil {
 		return err
 	}

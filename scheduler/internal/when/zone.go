@@ -30,8 +30,8 @@ func Zone(name string) (*time.Location, error) {
 		}
 		return time.FixedZone(offsetName(offset), offset), nil
 	}
-	// Abbreviations are left out: CST is three zones, and EST ignores the summer.
-	if strings.Contains(folded, "/") || folded == "local" {
+	// EST and MST do load, but without the summer time that people mean by them.
+	if folded != "" && folded != "est" && folded != "mst" {
 		for _, spelling := range []string{wordStart().ReplaceAllStringFunc(folded, strings.ToUpper), strings.TrimSpace(name)} {
 			if zone, err := time.LoadLocation(spelling); err == nil {
 				return zone, nil
