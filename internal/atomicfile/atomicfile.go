@@ -8,13 +8,16 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 )
+
+const tempPrefix = ".tmp-"
 
 // Write gives path what fill writes, with mode 0600, and returns once that is
 // on disk. If fill fails, path is left as it was.
 func Write(path string, fill func(io.Writer) error) error {
 	dir := filepath.Dir(path)
-	temp, err := os.CreateTemp(dir, ".tmp-*")
+	temp, err := os.CreateTemp(dir, tempPrefix+"*")
 	if err != nil {
 		return err
 	}
@@ -27,11 +30,11 @@ func Write(path string, fill func(io.Writer) error) error {
 	if err != nil {
 		return errors.Join(err, os.Remove(temp.Name()))
 	}
-	return syncDir(dir)
+	return SyncDir(dir)
 }
 
-// syncDir makes a rename durable. Windows cannot sync a folder.
-func syncDir(dir string) error {
+// SyncDir makes a rename durable. Windows cannot sync a folder.
+func SyncDir(dir string) error {
 	if runtime.GOOS == "windows" {
 		return nil
 	}
@@ -40,4 +43,26 @@ func syncDir(dir string) error {
 		return err
 	}
 	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// Rewrite is [Write] for a file that people look after: a link stays a link.
+func Rewrite(path string, data []byte) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	return Write(path, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// Sweep removes what killed writers left in a folder. Nobody else may be
+// writing there.
+func Sweep(dir string) {
+	entries, _ := os.ReadDir(dir) // litter that stays does no harm
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), tempPrefix) {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
 }
