@@ -128,23 +128,9 @@ func parseClick(e event) (click channelbase.Click, language channelbase.Language
 	}
 	button := value.Get("button")
 	click = channelbase.Click{
-		Card: value.Get("qtag_card").Str, Button: int(button.Int()), User: channelbase.UserID(e.body.Get("operator.open_id").Str),
-	}
-	// The channel treats a click as a message with this id, and may reply to it.
-	if id := e.id(); id != "" {
-		click.ID = e.body.Get("context.open_message_id").Str + "#" + id
+		ID: e.id(), Card: value.Get("qtag_card").Str, Button: int(button.Int()), User: channelbase.UserID(e.body.Get("operator.open_id").Str),
 	}
 	return click, channelbase.Language(value.Get("language").Str), click.Card != "" && button.Exists()
-}
-
-// messageBehind is the message itself, or the card behind the id of a click. It
-// is empty for an id that Feishu did not give.
-func messageBehind(id channelbase.MessageID) channelbase.MessageID {
-	message, _, _ := strings.Cut(string(id), "#")
-	if !strings.HasPrefix(message, "om_") {
-		return ""
-	}
-	return channelbase.MessageID(message)
 }
 
 func toast(kind, words string) Ack {

@@ -16,7 +16,7 @@ import (
 
 const (
 	// maxBundleBytes leaves a bundle well inside what a channel takes as text.
-	maxBundleBytes = 48 << 10
+	maxBundleBytes = channelbase.MaxTextBytes / 2
 	maxBundleDepth = 5
 )
 

@@ -121,8 +121,8 @@ func (a *Adapter) noticeRemoval(ctx context.Context, chat channelbase.ChatID, er
 
 // replyTarget finds a message to reply to, which is the only way into a thread.
 func (a *Adapter) replyTarget(ctx context.Context, message channelbase.Outgoing) (channelbase.MessageID, error) {
-	if target := messageBehind(message.ReplyTo); target != "" || message.Thread == "" {
-		return target, nil
+	if message.ReplyTo != "" || message.Thread == "" {
+		return message.ReplyTo, nil
 	}
 	if latest, ok := strings.CutPrefix(message.ReplyHandle, string(message.Thread)+" "); ok {
 		return channelbase.MessageID(latest), nil

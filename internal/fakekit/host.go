@@ -21,7 +21,6 @@ type Host struct {
 
 	mu      sync.Mutex
 	close   context.CancelFunc
-	servers []*http.Server
 	running sync.WaitGroup
 }
 
@@ -58,11 +57,14 @@ func (h *Host) After(delay time.Duration, do func()) {
 	})
 }
 
-// Serve answers on listener until Close. Call it only while starting up.
+// Serve answers on listener until Close.
 func (h *Host) Serve(listener net.Listener, handler http.Handler) {
 	server := &http.Server{Handler: handler, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
-	h.servers = append(h.servers, server)
-	h.Go(func() { _ = server.Serve(listener) })
+	h.Go(func() {
+		defer context.AfterFunc(h.Open, func() { _ = server.Close() })()
+		_ = server.Serve(listener)
+		_ = server.Close() // It waits for one that is under way.
+	})
 }
 
 // Close stops the servers, and waits for the goroutines.
@@ -70,8 +72,5 @@ func (h *Host) Close() {
 	h.mu.Lock()
 	h.close()
 	h.mu.Unlock()
-	for _, server := range h.servers {
-		_ = server.Close()
-	}
 	h.running.Wait()
 }

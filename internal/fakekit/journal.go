@@ -85,3 +85,14 @@ func Seen[E, Event any](j *Journal[Event]) []E {
 	}
 	return seen
 }
+
+// Nth is a match for [Wait] that takes only the nth event that match does.
+func Nth[E any](n int, match func(E) bool) func(E) bool {
+	return func(event E) bool {
+		if !match(event) {
+			return false
+		}
+		n--
+		return n == 0
+	}
+}
