@@ -3,9 +3,10 @@ package dingtalk
 import (
 	"context"
 	"errors"
-	"sync"
+	"fmt"
 
 	"qtag/channelbase"
+	"qtag/internal/adapterkit"
 	"qtag/internal/webclient"
 )
 
@@ -19,11 +20,7 @@ type Adapter struct {
 	config     Config
 	api        *api
 	unanswered unanswered
-	started    chan struct{} // Closed by the first Run.
-
-	mu      sync.Mutex
-	intake  *intake // That of the latest Run.
-	running bool
+	runs       *adapterkit.Runs[intake]
 }
 
 var (
@@ -40,7 +37,7 @@ func New(config Config) (*Adapter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Adapter{config: config, api: newAPI(config, webclient.New(config.HTTPClient)), started: make(chan struct{})}, nil
+	return &Adapter{config: config, api: newAPI(config, webclient.New(config.HTTPClient)), runs: adapterkit.NewRuns[intake]()}, nil
 }
 
 // Capabilities gives the limits of DingTalk's free plan.
@@ -64,37 +61,18 @@ func (a *Adapter) Capabilities() channelbase.Capabilities {
 // called again once it has returned.
 func (a *Adapter) Run(ctx context.Context, inbox channelbase.Inbox) error {
 	intake := newIntake(ctx, inbox, a.config)
-	if err := a.begin(intake); err != nil {
-		return err
+	if err := a.runs.Begin(intake); err != nil {
+		return fmt.Errorf("dingtalk: %w", err)
 	}
-	defer a.end()
-	a.api.meter.attach(inbox)
+	defer a.runs.End()
+	defer a.api.web.CloseIdle()
+	a.api.meter.Attach(inbox)
 
 	if a.config.HostOwnsSocket {
 		inbox.ReportLink(nil)
 		<-ctx.Done()
-		intake.drain()
+		intake.Drain()
 		return nil
 	}
 	return (&stream{adapter: a, intake: intake}).run(ctx)
-}
-
-func (a *Adapter) begin(next *intake) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.running {
-		return errors.New("dingtalk: the adapter is already running")
-	}
-	if a.intake == nil {
-		close(a.started)
-	}
-	a.intake, a.running = next, true
-	return nil
-}
-
-func (a *Adapter) end() {
-	a.api.web.CloseIdle()
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.running = false
 }

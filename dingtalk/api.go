@@ -7,12 +7,11 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
 
-	"qtag/channelbase"
+	"qtag/internal/adapterkit"
 	"qtag/internal/tokencache"
 	"qtag/internal/webclient"
 )
@@ -22,7 +21,7 @@ type api struct {
 	config Config
 	web    *webclient.Client
 	tokens *tokencache.Cache
-	meter  meter
+	meter  adapterkit.Meter
 }
 
 func newAPI(config Config, web *webclient.Client) *api {
@@ -45,7 +44,7 @@ func (c *api) call(ctx context.Context, method, path string, body []byte) (reply
 // metered is exchange for a call that draws on the monthly quota.
 func (c *api) metered(ctx context.Context, request webclient.Request, secret string) (gjson.Result, error) {
 	reply, err := c.exchange(ctx, request, secret)
-	c.meter.charge(err)
+	c.charge(err)
 	return reply, err
 }
 
@@ -77,7 +76,7 @@ func (c *api) read(response webclient.Response, address, secret string) (gjson.R
 func (c *api) fetchToken(ctx context.Context) (string, time.Duration, error) {
 	reply, err := c.exchange(ctx, webclient.Request{
 		URL: c.config.APIHost + "/v1.0/oauth2/accessToken",
-		Body: encode(struct {
+		Body: adapterkit.Encode(struct {
 			AppKey    string `json:"appKey"`
 			AppSecret string `json:"appSecret"`
 		}{c.config.ClientID, c.config.ClientSecret}),
@@ -97,35 +96,9 @@ func (c *api) fetchToken(ctx context.Context) (string, time.Duration, error) {
 	return token, lifetime, nil
 }
 
-// meter counts calls, and holds the count while there is no inbox to tell.
-type meter struct {
-	mu    sync.Mutex
-	inbox channelbase.Inbox
-	early int
-}
-
 // charge counts a call that ended in err, unless DingTalk does not.
-func (m *meter) charge(err error) {
-	if verdict := verdictOf(err); verdict == unsent || verdict == overQPS {
-		return
-	}
-	m.mu.Lock()
-	inbox := m.inbox
-	if inbox == nil {
-		m.early++
-	}
-	m.mu.Unlock()
-	if inbox != nil {
-		inbox.CountCall()
-	}
-}
-
-func (m *meter) attach(inbox channelbase.Inbox) {
-	m.mu.Lock()
-	early := m.early
-	m.inbox, m.early = inbox, 0
-	m.mu.Unlock()
-	for range early {
-		inbox.CountCall()
+func (c *api) charge(err error) {
+	if verdict := verdictOf(err); verdict != unsent && verdict != overQPS {
+		c.meter.Count()
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"qtag/internal/adapterkit"
 )
 
 // BenchmarkMessage is the adapter's own work in a turn, with no I/O: reading a
@@ -28,6 +30,6 @@ func BenchmarkMessage(b *testing.B) {
 		require.NoError(b, err)
 		ackTaken().Frame(f.id)
 		measure(answer)
-		encode((&Adapter{}).fit(answer))
+		adapterkit.Encode((&Adapter{}).fit(answer))
 	}
 }

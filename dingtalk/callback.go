@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"qtag/channelbase"
+	"qtag/internal/adapterkit"
 )
 
 // The Stream topics, both of type CALLBACK, that a robot subscribes to.
@@ -41,7 +42,7 @@ func (a Ack) Frame(messageID string) []byte {
 		MessageID   string `json:"messageId"`
 		ContentType string `json:"contentType"`
 	}
-	return encode(struct {
+	return adapterkit.Encode(struct {
 		Code    int     `json:"code"`
 		Message string  `json:"message"`
 		Headers headers `json:"headers"`
@@ -75,14 +76,11 @@ func (a *Adapter) Deliver(ctx context.Context, message channelbase.Inbound) (Ack
 }
 
 func (a *Adapter) awaitIntake(ctx context.Context) (*intake, error) {
-	select {
-	case <-a.started:
-	case <-ctx.Done():
-		return nil, fmt.Errorf("dingtalk: waiting for the adapter to run: %w", ctx.Err())
+	intake, err := a.runs.Await(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("dingtalk: waiting for the adapter to run: %w", err)
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.intake, nil
+	return intake, nil
 }
 
 func (a *Adapter) handleClick(ctx context.Context, data string) (Ack, error) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"qtag/channelbase"
+	"qtag/internal/adapterkit"
 )
 
 const (
@@ -69,13 +70,13 @@ func (a *Adapter) postCard(ctx context.Context, message channelbase.Outgoing, tr
 		to.Mentions = map[channelbase.UserID]string{asker.ID: cmp.Or(asker.Name, string(asker.ID))}
 	}
 
-	reply, err := a.api.call(ctx, http.MethodPost, "/v1.0/card/instances/createAndDeliver", encode(request))
+	reply, err := a.api.call(ctx, http.MethodPost, "/v1.0/card/instances/createAndDeliver", adapterkit.Encode(request))
 	// A card can exist without having been delivered, so an answer is not trusted to one.
 	if question && refusedWith(err, "param.cardAlreadyExist") {
 		return nil
 	}
 	if result := reply.Get("result.deliverResults.0"); err == nil && !result.Get("success").Bool() {
-		return fmt.Errorf("DingTalk did not deliver it: %q", excerpt(result.Get("errorMsg").Str))
+		return fmt.Errorf("DingTalk did not deliver it: %q", adapterkit.Excerpt(result.Get("errorMsg").Str))
 	}
 	return err
 }
@@ -102,7 +103,7 @@ func (a *Adapter) updateCard(ctx context.Context, track string, card channelbase
 	type options struct {
 		ByKey bool `json:"updateCardDataByKey"`
 	}
-	return a.putCard(ctx, "/v1.0/card/instances", encode(struct {
+	return a.putCard(ctx, "/v1.0/card/instances", adapterkit.Encode(struct {
 		Track   string   `json:"outTrackId"`
 		Data    cardData `json:"cardData"`
 		Options options  `json:"cardUpdateOptions"`
@@ -110,7 +111,7 @@ func (a *Adapter) updateCard(ctx context.Context, track string, card channelbase
 }
 
 func (a *Adapter) streamCard(ctx context.Context, track, content string, state channelbase.CardState) error {
-	return a.putCard(ctx, "/v1.0/card/streaming", encode(struct {
+	return a.putCard(ctx, "/v1.0/card/streaming", adapterkit.Encode(struct {
 		Track   string `json:"outTrackId"`
 		GUID    string `json:"guid"`
 		Key     string `json:"key"`

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"qtag/channelbase"
+	"qtag/internal/adapterkit"
 )
 
 // clickWait leaves time for the ack to arrive within DingTalk's 2 seconds.
@@ -23,7 +24,7 @@ var (
 )
 
 func parseClick(data string) (channelbase.Click, error) {
-	if err := checkObject(data); err != nil {
+	if err := adapterkit.CheckObject(data); err != nil {
 		return channelbase.Click{}, err
 	}
 	callback := gjson.Parse(data)

@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/jonboulle/clockwork"
+
+	"qtag/internal/adapterkit"
 )
 
 // Config describes one DingTalk app. Only its credentials are required.
@@ -52,11 +53,11 @@ type Config struct {
 
 // checked returns the config with its defaults filled in.
 func (c Config) checked() (Config, error) {
-	c.ClientID = trim(c.ClientID)
-	c.ClientSecret = trim(c.ClientSecret)
-	c.RobotName = strings.TrimPrefix(trim(c.RobotName), "@")
-	c.AnswerTemplate = cmp.Or(trim(c.AnswerTemplate), sharedAnswerTemplate)
-	c.QuestionTemplate = cmp.Or(trim(c.QuestionTemplate), sharedQuestionTemplate)
+	c.ClientID = adapterkit.Trim(c.ClientID)
+	c.ClientSecret = adapterkit.Trim(c.ClientSecret)
+	c.RobotName = strings.TrimPrefix(adapterkit.Trim(c.RobotName), "@")
+	c.AnswerTemplate = cmp.Or(adapterkit.Trim(c.AnswerTemplate), sharedAnswerTemplate)
+	c.QuestionTemplate = cmp.Or(adapterkit.Trim(c.QuestionTemplate), sharedQuestionTemplate)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	if c.Clock == nil {
 		c.Clock = clockwork.NewRealClock()
@@ -64,44 +65,20 @@ func (c Config) checked() (Config, error) {
 	c.DownloadHosts = slices.Clone(c.DownloadHosts)
 	return c, errors.Join(
 		fillDomains("DownloadHosts", c.DownloadHosts),
-		needed("ClientID", c.ClientID),
-		needed("ClientSecret", c.ClientSecret),
-		fillHost("APIHost", &c.APIHost, "https://api.dingtalk.com"),
-		fillHost("OAPIHost", &c.OAPIHost, "https://oapi.dingtalk.com"),
+		adapterkit.Needed("dingtalk: Config.ClientID", c.ClientID),
+		adapterkit.Needed("dingtalk: Config.ClientSecret", c.ClientSecret),
+		adapterkit.FillHost("dingtalk: Config.APIHost", &c.APIHost, "https://api.dingtalk.com"),
+		adapterkit.FillHost("dingtalk: Config.OAPIHost", &c.OAPIHost, "https://oapi.dingtalk.com"),
 	)
-}
-
-// trim drops what comes along when a value is pasted or read from a file.
-func trim(value string) string { return strings.TrimSpace(strings.TrimPrefix(value, "\ufeff")) }
-
-func needed(field, value string) error {
-	if value == "" {
-		return fmt.Errorf("dingtalk: Config.%s is required", field)
-	}
-	return nil
 }
 
 func fillDomains(field string, domains []string) error {
 	for i := range domains {
-		address := strings.TrimPrefix(trim(domains[i]), "*.")
-		if err := fillHost(field, &address, ""); err != nil || hostOf(address) == "" {
+		address := strings.TrimPrefix(adapterkit.Trim(domains[i]), "*.")
+		if err := adapterkit.FillHost(field, &address, ""); err != nil || hostOf(address) == "" {
 			return fmt.Errorf("dingtalk: Config.%s[%d] must be a domain such as files.example.com", field, i)
 		}
 		domains[i] = hostOf(address)
 	}
-	return nil
-}
-
-func fillHost(field string, host *string, standard string) error {
-	*host = cmp.Or(trim(*host), standard)
-	if !strings.Contains(*host, "://") {
-		*host = "https://" + *host
-	}
-	parsed, err := url.Parse(*host)
-	if err != nil || parsed.Host == "" || (parsed.Scheme != "https" && parsed.Scheme != "http") ||
-		parsed.User != nil || strings.ContainsAny(*host, "?#") {
-		return fmt.Errorf("dingtalk: Config.%s must be an address such as %s", field, standard)
-	}
-	*host = strings.TrimRight(*host, "/")
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"qtag/channelbase"
+	"qtag/internal/adapterkit"
 )
 
 // maxEmbedded is how deep forwarded records are read inside one another. Below
@@ -25,13 +26,13 @@ func (c content) read(kind string, body gjson.Result) (text string, files []chan
 	switch kind {
 	case "text":
 		// DingTalk has removed the mentions. An @ that is left was typed.
-		text = cmp.Or(body.Str, firstString(body, "content", "text"))
+		text = cmp.Or(body.Str, adapterkit.FirstString(body, "content", "text"))
 	case "richText":
 		text, files = c.readRichText(body.Get("richText"))
 	case "chatRecord":
 		text, files = c.readRecord(body)
 	case "interactiveCard":
-		text = firstString(body, "title", "text") + "\n" + body.Get("biz_custom_action_url").Str
+		text = adapterkit.FirstString(body, "title", "text") + "\n" + body.Get("biz_custom_action_url").Str
 	case "audio":
 		if text = body.Get("recognition").Str; text == "" && c.embedded > 0 {
 			files = append(files, attachment(kind, body))
@@ -43,7 +44,7 @@ func (c content) read(kind string, body gjson.Result) (text string, files []chan
 			break
 		}
 		// This is how a quoted file looks when DingTalk gives no way to fetch it.
-		if text = cmp.Or(body.Str, firstString(body, "text", "content")); text == "" && kind == "unknownMsgType" {
+		if text = cmp.Or(body.Str, adapterkit.FirstString(body, "text", "content")); text == "" && kind == "unknownMsgType" {
 			files = append(files, attachment(kind, body))
 		}
 	}
@@ -56,7 +57,7 @@ func (c content) readEntry(entry gjson.Result) (string, []channelbase.Attachment
 	if !body.Exists() {
 		body = entry.Get("text")
 	}
-	kind := cmp.Or(firstString(entry, "msgType", "msgtype"), "text")
+	kind := cmp.Or(adapterkit.FirstString(entry, "msgType", "msgtype"), "text")
 	if kind != "text" && !body.IsObject() {
 		if inner := gjson.Parse(body.Str); inner.IsObject() {
 			body = inner
@@ -73,7 +74,7 @@ func attachment(kind string, body gjson.Result) channelbase.Attachment {
 	if name == "" && kind == "video" {
 		name = "video." + cmp.Or(body.Get("videoType").Str, "mp4")
 	}
-	return channelbase.Attachment{Name: name, Image: kind == "picture", Handle: firstString(body, "downloadCode", "pictureDownloadCode")}
+	return channelbase.Attachment{Name: name, Image: kind == "picture", Handle: adapterkit.FirstString(body, "downloadCode", "pictureDownloadCode")}
 }
 
 func (c content) readRichText(nodes gjson.Result) (string, []channelbase.Attachment) {
@@ -81,8 +82,8 @@ func (c content) readRichText(nodes gjson.Result) (string, []channelbase.Attachm
 	var files []channelbase.Attachment
 	afterPicture := false
 	for _, node := range nodes.ForEach {
-		words := firstString(node, "text", "content")
-		switch kind := firstString(node, "type", "msgType"); kind {
+		words := adapterkit.FirstString(node, "text", "content")
+		switch kind := adapterkit.FirstString(node, "type", "msgType"); kind {
 		case "picture", "video", "file":
 			files, afterPicture = append(files, attachment(kind, node)), true
 			continue
@@ -122,7 +123,7 @@ func (c content) readRecord(record gjson.Result) (string, []channelbase.Attachme
 			if files = append(files, more...); words == "" {
 				continue
 			}
-			if sender := firstString(entry, "senderNick", "senderName"); sender != "" {
+			if sender := adapterkit.FirstString(entry, "senderNick", "senderName"); sender != "" {
 				words = sender + ": " + words
 			}
 			text.WriteString(words + "\n")

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"qtag/channelbase"
+	"qtag/internal/adapterkit"
 )
 
 // Download streams an attachment from the signed link that DingTalk trades for
@@ -28,7 +29,7 @@ func (a *Adapter) download(ctx context.Context, code string) (io.ReadCloser, err
 	if code == "" {
 		return nil, errors.New("DingTalk gave no code for it")
 	}
-	reply, err := a.api.call(ctx, http.MethodPost, "/v1.0/robot/messageFiles/download", encode(struct {
+	reply, err := a.api.call(ctx, http.MethodPost, "/v1.0/robot/messageFiles/download", adapterkit.Encode(struct {
 		Code      string `json:"downloadCode"`
 		RobotCode string `json:"robotCode"`
 	}{code, a.config.ClientID}))
@@ -61,7 +62,7 @@ func (c Config) vetLink(address string) (string, error) {
 		link.Scheme = "https" // They all serve it, and the signature does not cover the scheme.
 	case within(hostOf(c.APIHost)) || within(hostOf(c.OAPIHost)) || slices.ContainsFunc(c.DownloadHosts, within):
 	default:
-		return "", fmt.Errorf("the link names %q, which is not DingTalk's; add it to Config.DownloadHosts if you trust it", excerpt(link.Host))
+		return "", fmt.Errorf("the link names %q, which is not DingTalk's; add it to Config.DownloadHosts if you trust it", adapterkit.Excerpt(link.Host))
 	}
 	return link.String(), nil
 }

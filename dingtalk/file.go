@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"qtag/channelbase"
+	"qtag/internal/adapterkit"
 	"qtag/internal/webclient"
 )
 
@@ -52,7 +53,7 @@ func (a *Adapter) stage(ctx context.Context, file channelbase.File) (template st
 		picture := file
 		picture.Name = "picture." + strings.Replace(path.Base(file.MediaType), "jpeg", "jpg", 1)
 		if id, err = a.api.upload(ctx, "image", picture); err == nil {
-			return "sampleImageMsg", encode(map[string]string{"photoURL": id}), nil
+			return "sampleImageMsg", adapterkit.Encode(map[string]string{"photoURL": id}), nil
 		}
 	default:
 		// Types that DingTalk does not list are tried too: as it is, a file opens on a phone.
@@ -63,7 +64,7 @@ func (a *Adapter) stage(ctx context.Context, file channelbase.File) (template st
 			id, err = a.api.upload(ctx, "file", file)
 		}
 	}
-	return "sampleFile", encode(map[string]string{
+	return "sampleFile", adapterkit.Encode(map[string]string{
 		"mediaId": id, "fileName": file.Name, "fileType": strings.ToLower(strings.TrimPrefix(cmp.Or(path.Ext(file.Name), "file"), ".")),
 	}), err
 }
@@ -80,7 +81,7 @@ func (c *api) upload(ctx context.Context, kind string, file channelbase.File) (m
 			reply, refused := c.read(response, address, token)
 			mediaID, err = reply.Get("media_id").Str, refused
 		}
-		c.meter.charge(err)
+		c.charge(err)
 		return verdictOf(err) == staleToken, err
 	})
 	if err == nil && mediaID == "" {

@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"qtag/channelbase"
+	"qtag/internal/adapterkit"
 	"qtag/internal/webclient"
 )
 
@@ -42,7 +43,7 @@ func readFrame(raw string) frame {
 }
 
 func parseFrame(raw string) (frame, error) {
-	if err := checkObject(raw); err != nil {
+	if err := adapterkit.CheckObject(raw); err != nil {
 		return frame{}, err
 	}
 	f := readFrame(raw)
@@ -64,7 +65,7 @@ func (l *link) onFrame(raw string) {
 	case f.kind == frameCallback && f.topic == TopicClicks:
 		l.onClick(f)
 	default:
-		l.logger.Warn("ignored a DingTalk frame of an unknown type or topic", "type", excerpt(f.kind), "topic", excerpt(f.topic))
+		l.logger.Warn("ignored a DingTalk frame of an unknown type or topic", "type", adapterkit.Excerpt(f.kind), "topic", adapterkit.Excerpt(f.topic))
 		l.ack(f.id, ackNotOurs())
 	}
 }
@@ -74,7 +75,7 @@ func (l *link) onSystem(f frame) {
 	case "ping":
 		l.ack(f.id, Ack{Code: http.StatusOK, Message: "OK", Data: f.data})
 	case "disconnect":
-		l.logger.Debug("DingTalk asked for a new socket", "reason", excerpt(gjson.Get(f.data, "reason").Str))
+		l.logger.Debug("DingTalk asked for a new socket", "reason", adapterkit.Excerpt(gjson.Get(f.data, "reason").Str))
 		l.recall()
 	}
 }
@@ -82,7 +83,7 @@ func (l *link) onSystem(f frame) {
 func (l *link) onMessage(f frame, size int) {
 	message, err := l.adapter.Parse(f.data)
 	if err != nil {
-		l.logger.Error("ignored a malformed DingTalk message", "frame", excerpt(f.id), "error", err)
+		l.logger.Error("ignored a malformed DingTalk message", "frame", adapterkit.Excerpt(f.id), "error", err)
 		l.ack(f.id, ackNotTaken())
 		return
 	}
@@ -94,7 +95,7 @@ func (l *link) onClick(f frame) {
 	l.adapter.takeClick(l.intake, f.data, func(ack Ack, err error) {
 		defer l.release()
 		if err != nil {
-			l.logger.Error("a click on a DingTalk card was not taken", "frame", excerpt(f.id), "error", err)
+			l.logger.Error("a click on a DingTalk card was not taken", "frame", adapterkit.Excerpt(f.id), "error", err)
 		}
 		l.ack(f.id, ack)
 	})

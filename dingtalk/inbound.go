@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
 
 	"qtag/channelbase"
+	"qtag/internal/adapterkit"
 	"qtag/internal/webclient"
 )
 
@@ -80,7 +80,7 @@ func (a *Adapter) Parse(data string) (channelbase.Inbound, error) {
 		}
 		return channelbase.Inbound{}, errors.New("dingtalk: bad message: it is over the limit of 4 MiB")
 	}
-	if err := checkObject(data); err != nil {
+	if err := adapterkit.CheckObject(data); err != nil {
 		return channelbase.Inbound{}, fmt.Errorf("dingtalk: bad message: %w", err)
 	}
 	var p payload
@@ -138,7 +138,7 @@ func (a *Adapter) envelope(p *payload) channelbase.Inbound {
 		message.ReplyHandle = hook.handle()
 	} else if p.webhook != "" {
 		a.config.Logger.Warn("a session webhook is not on a configured DingTalk host, so the robot API will be used",
-			"chat", excerpt(p.chatID), "host", hook.host())
+			"chat", adapterkit.Excerpt(p.chatID), "host", hook.host())
 	}
 	return message
 }
@@ -161,7 +161,7 @@ func (p *payload) mentions() (others []channelbase.Member, robot bool) {
 func (a *Adapter) readContent(p *payload, message *channelbase.Inbound) {
 	if p.problem != "" && p.text.Type == gjson.Null && p.content.Type == gjson.Null {
 		a.config.Logger.Error("DingTalk withheld a message's content; the organisation's monthly Webhook & Stream quota is probably spent",
-			"chat", excerpt(p.chatID), "message", excerpt(p.id), "reason", excerpt(p.problem))
+			"chat", adapterkit.Excerpt(p.chatID), "message", adapterkit.Excerpt(p.id), "reason", adapterkit.Excerpt(p.problem))
 		message.Unreadable = channelbase.Text{
 			EN: "DingTalk withheld that message, which it does when this month's Webhook & Stream quota is spent. Please tell an administrator.",
 			ZH: "钉钉没有下发这条消息的内容，通常是因为本月的 Webhook & Stream 额度已用完，请联系管理员。",
@@ -205,17 +205,7 @@ func unreadable(kind string) channelbase.Text {
 			ZH: "钉钉没有提供这条语音的文字内容，请改用文字发送。",
 		}
 	}
-	// The type is quoted in the chat, so it is kept to a plain word.
-	word := strings.Map(func(r rune) rune {
-		if isWordByte(r) {
-			return r
-		}
-		return -1
-	}, kind[:min(len(kind), 40)])
-	return channelbase.Text{
-		EN: "I cannot read this kind of message (%s). Please send it as text.",
-		ZH: "我无法读取这种消息（%s），请改用文字发送。",
-	}.With(word)
+	return adapterkit.UnreadableKind(kind)
 }
 
 func isWordByte(r rune) bool {

@@ -2,34 +2,22 @@ package dingtalk
 
 import (
 	"context"
-	"time"
 
 	"qtag/channelbase"
-	"qtag/internal/keyqueue"
+	"qtag/internal/adapterkit"
 	"qtag/internal/redial"
-)
-
-const (
-	// maxUnstored bounds the memory of messages that wait for the store.
-	maxUnstored = 64 << 20
-	// stopGrace is how long those messages have once Run is told to stop.
-	stopGrace = 3 * time.Second
 )
 
 // intake carries messages to the inbox for the length of one Run, in order
 // within each chat.
 type intake struct {
+	adapterkit.Backlog
 	inbox  channelbase.Inbox
 	config Config
-	queue  *keyqueue.Queue
-	// running ends with Run's context, and working outlasts it by stopGrace.
-	running, working context.Context
-	abandon          context.CancelFunc
 }
 
 func newIntake(ctx context.Context, inbox channelbase.Inbox, config Config) *intake {
-	working, abandon := context.WithCancel(context.WithoutCancel(ctx))
-	return &intake{inbox: inbox, config: config, queue: keyqueue.New(maxUnstored), running: ctx, working: working, abandon: abandon}
+	return &intake{Backlog: adapterkit.NewBacklog(ctx, config.Clock), inbox: inbox, config: config}
 }
 
 // parcel is a message or a click on its way to the store.
@@ -53,7 +41,7 @@ func (in *intake) submit(message channelbase.Inbound, size int, done func(error)
 
 func (in *intake) submitClick(click channelbase.Click, size int, done func(error)) {
 	in.carry(parcel{
-		lane: trackPrefix + click.Card, size: size, what: "click", names: []any{"card", excerpt(click.Card)},
+		lane: trackPrefix + click.Card, size: size, what: "click", names: []any{"card", adapterkit.Excerpt(click.Card)},
 		store: func(ctx context.Context) error { return in.inbox.HandleClick(ctx, click) },
 	}, done)
 }
@@ -65,7 +53,7 @@ func (in *intake) carry(p parcel, done func(error)) {
 		}
 		done(err)
 	}
-	if err := in.queue.Add(p.lane, p.size, func() { finish(in.store(p)) }); err != nil {
+	if err := in.Add(p.lane, p.size, func() { finish(in.store(p)) }); err != nil {
 		finish(err)
 	}
 }
@@ -73,17 +61,11 @@ func (in *intake) carry(p parcel, done func(error)) {
 // store keeps trying, because DingTalk may never deliver the parcel again.
 func (in *intake) store(p parcel) error {
 	for failures := 1; ; failures++ {
-		err := p.store(in.working)
-		if err == nil || in.running.Err() != nil || in.working.Err() != nil {
+		err := p.store(in.Working)
+		if err == nil || in.Running.Err() != nil || in.Working.Err() != nil {
 			return err
 		}
 		in.config.Logger.With(p.names...).Warn("could not store a DingTalk "+p.what+"; trying again", "error", err)
-		redial.Pause(in.running, in.config.Clock, failures) // A stop cuts this short, for one last try.
+		redial.Pause(in.Running, in.config.Clock, failures) // A stop cuts this short, for one last try.
 	}
-}
-
-// drain refuses new messages, and returns when the rest are stored or given up.
-func (in *intake) drain() {
-	defer in.config.Clock.AfterFunc(stopGrace, in.abandon).Stop()
-	in.queue.Close()
 }

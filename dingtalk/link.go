@@ -47,7 +47,7 @@ func (s *stream) startLink(socket *webclient.Socket) *link {
 		stream: s, socket: socket, clock: s.adapter.config.Clock, logger: s.adapter.config.Logger,
 		recalled: make(chan struct{}), unneeded: make(chan struct{}),
 	}
-	l.alive, l.cut = context.WithCancelCause(s.intake.working)
+	l.alive, l.cut = context.WithCancelCause(s.intake.Working)
 	l.recall = sync.OnceFunc(func() { close(l.recalled) })
 	l.dismiss = sync.OnceFunc(func() { close(l.unneeded) })
 	l.holds.Store(1)

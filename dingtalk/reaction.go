@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"qtag/channelbase"
+	"qtag/internal/adapterkit"
 )
 
 // React marks a message as being worked on. The handle is the mark's label,
@@ -38,7 +39,7 @@ func (a *Adapter) emote(ctx context.Context, path string, chat channelbase.ChatI
 		Text       string `json:"text"`
 		Background string `json:"backgroundId"`
 	}
-	reply, err := a.api.call(ctx, http.MethodPost, path, encode(struct {
+	reply, err := a.api.call(ctx, http.MethodPost, path, adapterkit.Encode(struct {
 		RobotCode string                `json:"robotCode"`
 		Message   channelbase.MessageID `json:"openMsgId"`
 		Chat      channelbase.ChatID    `json:"openConversationId"`

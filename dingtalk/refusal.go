@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"qtag/channelbase"
+	"qtag/internal/adapterkit"
 	"qtag/internal/webclient"
 )
 
@@ -59,10 +60,10 @@ func refusalIn(status int, reply gjson.Result) *refusal {
 func (r *refusal) Error() string {
 	text := fmt.Sprintf("DingTalk answered HTTP %d", r.status)
 	if r.code != "" {
-		text += ", code " + excerpt(r.code)
+		text += ", code " + adapterkit.Excerpt(r.code)
 	}
 	if r.message != "" {
-		text += fmt.Sprintf(" %q", excerpt(r.message))
+		text += fmt.Sprintf(" %q", adapterkit.Excerpt(r.message))
 	}
 	switch r.code {
 	case "Forbidden.AccessDenied.AccessTokenPermissionDenied":

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"qtag/channelbase"
+	"qtag/internal/adapterkit"
 )
 
 // Send posts one message as markdown, by the chat's session webhook or else by
@@ -29,7 +30,7 @@ func (a *Adapter) send(ctx context.Context, message channelbase.Outgoing) (chann
 	hook := webhookOf(message.ReplyHandle)
 	// Where there is no other way, DingTalk's clock may as well decide.
 	if !a.allows(hook) || (hook.expired(a.config.Clock.Now()) && checkAddress(message.Chat) == nil) {
-		return a.sendByRobot(ctx, message.Chat, "sampleMarkdown", encode(body))
+		return a.sendByRobot(ctx, message.Chat, "sampleMarkdown", adapterkit.Encode(body))
 	}
 
 	hookErr := a.sendByWebhook(ctx, hook, message, body)
@@ -42,7 +43,7 @@ func (a *Adapter) send(ctx context.Context, message channelbase.Outgoing) (chann
 		return "", fmt.Errorf("session webhook: %w", hookErr)
 	}
 
-	id, err := a.sendByRobot(ctx, message.Chat, "sampleMarkdown", encode(body))
+	id, err := a.sendByRobot(ctx, message.Chat, "sampleMarkdown", adapterkit.Encode(body))
 	if mayRecover := hookVerdict == unsent || hookVerdict == blocked; mayRecover && verdictOf(err) == rejected {
 		return "", fmt.Errorf("session webhook: %w (and then %s)", hookErr, err.Error())
 	}
@@ -91,7 +92,7 @@ func (a *Adapter) sendByRobot(ctx context.Context, chat channelbase.Chat, templa
 		path, request.UserIDs = "/v1.0/robot/oToMessages/batchSend", []channelbase.UserID{chat.Peer}
 	}
 
-	reply, err := a.api.call(ctx, http.MethodPost, path, encode(request))
+	reply, err := a.api.call(ctx, http.MethodPost, path, adapterkit.Encode(request))
 	switch { // A direct message can fail inside a 200.
 	case err != nil:
 	case reply.Get("invalidStaffIdList.0").Exists():

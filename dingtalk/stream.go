@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"sync"
 
+	"qtag/internal/adapterkit"
 	"qtag/internal/redial"
 	"qtag/internal/webclient"
 )
@@ -28,7 +29,7 @@ func (s *stream) run(ctx context.Context) error {
 		Logger: config.Logger.With("platform", "dingtalk"),
 	}.Run(ctx)
 
-	s.intake.drain()
+	s.intake.Drain()
 	s.replace(nil)
 	s.links.Wait()
 	return err
@@ -73,7 +74,7 @@ func (c *api) openSocket(ctx context.Context) (*webclient.Socket, error) {
 	}
 	reply, err := c.exchange(ctx, webclient.Request{
 		URL: c.config.APIHost + "/v1.0/gateway/connections/open",
-		Body: encode(struct {
+		Body: adapterkit.Encode(struct {
 			ClientID      string         `json:"clientId"`
 			ClientSecret  string         `json:"clientSecret"`
 			UserAgent     string         `json:"ua"`

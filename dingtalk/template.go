@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"qtag/channelbase"
+	"qtag/internal/adapterkit"
 	commonmark "qtag/internal/markdown"
 )
 
@@ -57,7 +58,7 @@ func answerData(card channelbase.Card) cardData {
 	}
 	text := cmp.Or(card.Text, nothingYet)
 	return cardData{map[string]string{
-		streamKey: text, "blockList": string(encode([]block{{Markdown: text}})), "copy_content": text,
+		streamKey: text, "blockList": string(adapterkit.Encode([]block{{Markdown: text}})), "copy_content": text,
 		"statusLine": card.Status, "flowStatus": flowFinished, "hasAction": "false", "stop_action": "false",
 	}}
 }
@@ -92,7 +93,7 @@ func questionData(track string, card channelbase.Card) cardData {
 	for i, button := range card.Buttons {
 		choice.Options = append(choice.Options, option{strconv.Itoa(i), button.Label})
 	}
-	params["form"] = string(encode(map[string][]field{"fields": {choice}}))
+	params["form"] = string(adapterkit.Encode(map[string][]field{"fields": {choice}}))
 	params["card_status"], params["form_btn_text"] = "pending", say("Submit", "提交")
 	params["selected_text"], params["selected_values"] = "", "[]"
 	return cardData{params}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"qtag/channelbase"
+	"qtag/internal/adapterkit"
 	"qtag/internal/webclient"
 )
 
@@ -36,7 +37,7 @@ func (w webhook) host() string {
 	if err != nil {
 		return ""
 	}
-	return excerpt(parsed.Host)
+	return adapterkit.Excerpt(parsed.Host)
 }
 
 // allows keeps a forged message from aiming answers at some other server.
@@ -61,7 +62,7 @@ func (a *Adapter) sendByWebhook(ctx context.Context, hook webhook, message chann
 		body.Text = "@" + string(asker) + "\n\n" + body.Text // Apart, or it would undo a heading or a fence.
 	}
 	_, session, _ := strings.Cut(hook.url, "=")
-	reply, err := a.api.metered(ctx, webclient.Request{URL: hook.url, Body: encode(struct {
+	reply, err := a.api.metered(ctx, webclient.Request{URL: hook.url, Body: adapterkit.Encode(struct {
 		Type     string   `json:"msgtype"`
 		Markdown markdown `json:"markdown"`
 		At       mentions `json:"at"`

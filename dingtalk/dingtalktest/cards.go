@@ -144,7 +144,7 @@ func (p *Platform) createCard(c call) reply {
 
 func (p *Platform) show(c *card) reply {
 	if c.chat != "" {
-		p.journal.add(c.shown(p.clock.Now()))
+		p.journal.Add(c.shown(p.clock.Now()))
 	}
 	return success(object{"success": true, "result": true})
 }

@@ -32,7 +32,7 @@ func (p *Platform) Click(click Click) (Clicked, error) {
 		return clicked, err
 	}
 	p.locked(func() { clicked.Frame = p.newID("frame") })
-	p.journal.add(clicked)
+	p.journal.Add(clicked)
 	return clicked, p.deliver(delivery{topic: topicClicks, frame: clicked.Frame, data: data})
 }
 

@@ -1,13 +1,11 @@
 package dingtalktest
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"iter"
-	"sync"
 	"time"
+
+	"qtag/internal/fakekit"
 )
 
 // Event is a [Said], [Post], [Card], [Clicked], [Ack], [Reaction], [Refusal],
@@ -76,74 +74,18 @@ func (Refusal) event()      {}
 func (Connected) event()    {}
 func (Disconnected) event() {}
 
-// journal is everything that has happened, so that no wait can start too late.
-type journal struct {
-	mu     sync.Mutex
-	events []Event
-	grew   chan struct{}
-}
-
-func (j *journal) add(event Event) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.events = append(j.events, event)
-	close(j.grew)
-	j.grew = make(chan struct{})
-}
-
-func (j *journal) since(start int) (events []Event, grew <-chan struct{}) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.events[start:], j.grew
-}
-
 // Events yields every event from the first, and then each as it happens, until
 // ctx ends or the platform closes. A slow reader holds up nothing.
-func (p *Platform) Events(ctx context.Context) iter.Seq[Event] {
-	return func(yield func(Event) bool) {
-		for next := 0; ; {
-			ended := ctx.Err() != nil || p.open.Err() != nil
-			events, grew := p.journal.since(next)
-			for _, event := range events {
-				if !yield(event) {
-					return
-				}
-			}
-			if next += len(events); ended {
-				return
-			}
-			select {
-			case <-grew:
-			case <-ctx.Done():
-			case <-p.open.Done():
-			}
-		}
-	}
-}
+func (p *Platform) Events(ctx context.Context) iter.Seq[Event] { return p.journal.Follow(ctx) }
 
 // Wait returns the first event of type E, past or to come, that matches. A nil
 // match takes any. Each event is offered once, in order, so a match may count.
 func Wait[E Event](ctx context.Context, p *Platform, match func(E) bool) (E, error) {
-	for event := range p.Events(ctx) {
-		if found, ok := event.(E); ok && (match == nil || match(found)) {
-			return found, nil
-		}
-	}
-	var none E
-	return none, fmt.Errorf("waiting for a %T: %w", none, cmp.Or(ctx.Err(), errors.New("the platform closed")))
+	return fakekit.Wait(ctx, p.journal, match)
 }
 
 // Seen lists the events of type E so far, oldest first.
-func Seen[E Event](p *Platform) []E {
-	var seen []E
-	events, _ := p.journal.since(0)
-	for _, event := range events {
-		if found, ok := event.(E); ok {
-			seen = append(seen, found)
-		}
-	}
-	return seen
-}
+func Seen[E Event](p *Platform) []E { return fakekit.Seen[E](p.journal) }
 
 // WaitConnected returns once the nth socket, counting from 1, has opened.
 func (p *Platform) WaitConnected(ctx context.Context, n int) error {
@@ -158,10 +100,5 @@ func (p *Platform) WaitAck(ctx context.Context, frame string) (Ack, error) {
 
 // WaitPost returns the nth post in a chat, counting from 1.
 func (p *Platform) WaitPost(ctx context.Context, chat string, n int) (Post, error) {
-	return Wait(ctx, p, func(post Post) bool {
-		if post.Chat == chat {
-			n--
-		}
-		return n == 0 && post.Chat == chat
-	})
+	return Wait(ctx, p, fakekit.Nth(n, func(post Post) bool { return post.Chat == chat }))
 }

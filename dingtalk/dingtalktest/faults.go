@@ -99,7 +99,7 @@ func (p *Platform) SilenceSockets() { p.mark(func(s *socket) { s.silent = true }
 func (p *Platform) Disconnect() {
 	for _, s := range p.mark(func(s *socket) {
 		s.recalled = true
-		p.after(10*time.Second, func() { p.forget(s) })
+		p.host.After(10*time.Second, func() { p.forget(s) })
 	}) {
 		_ = p.write(s, p.frame("SYSTEM", "disconnect", "", `{"reason":"rebalancing"}`)) // It may have closed already.
 	}

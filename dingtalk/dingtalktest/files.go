@@ -91,7 +91,7 @@ func (p *Platform) serveFile(w http.ResponseWriter, r *http.Request) {
 		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(linked.content))
 		return
 	}
-	p.journal.add(Refusal{Path: PathFile, Code: refusal})
+	p.journal.Add(Refusal{Path: PathFile, Code: refusal})
 	http.Error(w, refusal, http.StatusForbidden)
 }
 

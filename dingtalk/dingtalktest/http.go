@@ -8,9 +8,10 @@ import (
 	"net/http"
 	"strconv"
 	"time"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+
+	"qtag/internal/fakekit"
 )
 
 // The calls that the platform serves, as a [Fault] or a [Refusal] names them.
@@ -90,28 +91,13 @@ func (p *Platform) handler(serve endpoint) http.HandlerFunc {
 		var answer reply
 		var hang bool
 		p.locked(func() {
-			answer, hang = p.withFaults(serve, call{r, parse(body), body, mediaType == "application/json"})
+			answer, hang = p.withFaults(serve, call{r, fakekit.Parse(body), body, mediaType == "application/json"})
 		})
 		if answer.refusal != "" {
-			p.journal.add(Refusal{Path: r.URL.Path, Code: answer.refusal})
+			p.journal.Add(Refusal{Path: r.URL.Path, Code: answer.refusal})
 		}
-		if hang {
-			<-r.Context().Done()
-		}
-		if hang || answer.status == 0 {
-			panic(http.ErrAbortHandler) // How a handler cuts its connection.
-		}
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(answer.status)
-		_, _ = io.WriteString(w, answer.body)
+		fakekit.Reply(w, r, answer.status, answer.body, hang)
 	}
-}
-
-func parse(data []byte) gjson.Result {
-	if !json.Valid(data) || !utf8.Valid(data) {
-		return gjson.Result{}
-	}
-	return gjson.ParseBytes(data)
 }
 
 func success(body object) reply {

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"qtag/internal/fakekit"
 )
 
 // The platform's limits.
@@ -56,14 +58,14 @@ func (p *Platform) sendBySession(c call) reply {
 			post.Mentions = append(post.Mentions, member.Str)
 		}
 	}
-	p.journal.add(post)
+	p.journal.Add(post)
 	return success(object{"errcode": 0, "errmsg": "ok"})
 }
 
 // coldPost reads a robot API message, or gives the code that refuses it.
 func (p *Platform) coldPost(c call) (post Post, refusal string) {
 	encoded := c.body.Get("msgParam").Str
-	param := parse([]byte(encoded))
+	param := fakekit.Parse([]byte(encoded))
 	post = Post{Cold: true, Bytes: len(encoded), At: p.clock.Now()}
 	switch key := c.body.Get("msgKey").Str; {
 	case len(encoded) > maxMsgParam:
@@ -102,7 +104,7 @@ func (p *Platform) sendToGroup(c call) reply {
 	case p.faults.throttle():
 		refusal = "send.too.fast"
 	default:
-		p.journal.add(post)
+		p.journal.Add(post)
 		return success(object{"processQueryKey": p.newID("post")})
 	}
 	return apiError(http.StatusBadRequest, refusal)
@@ -128,7 +130,7 @@ func (p *Platform) sendToMembers(c call) reply {
 			throttled, refusal = append(throttled, member.Str), "flowControlledStaffIdList"
 		default:
 			post.Chat = DirectChat(member.Str)
-			p.journal.add(post)
+			p.journal.Add(post)
 		}
 	}
 	answer := success(object{"processQueryKey": p.newID("post"), "invalidStaffIdList": invalid, "flowControlledStaffIdList": throttled})
@@ -148,6 +150,6 @@ func (p *Platform) react(c call) reply {
 	}
 	p.marks[mark] = !removing
 	mark.Removed = removing
-	p.journal.add(mark)
+	p.journal.Add(mark)
 	return success(object{"success": true})
 }

@@ -61,7 +61,7 @@ func (p *Platform) Say(message Message) (Said, error) {
 		return said, err
 	}
 	p.locked(func() { said.Frame = p.newID("frame") })
-	p.journal.add(said)
+	p.journal.Add(said)
 	return said, p.deliver(delivery{topic: topicMessages, frame: said.Frame, message: said.ID, data: data})
 }
 

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
+
+	"qtag/internal/fakekit"
 )
 
 const (
@@ -74,27 +76,31 @@ func (p *Platform) serveSocket(w http.ResponseWriter, r *http.Request) {
 	err := p.accept(w, r, s)
 	p.mu.Unlock()
 	if err != nil {
-		p.journal.add(Refusal{Path: pathSocket, Code: err.Error()})
+		p.journal.Add(Refusal{Path: pathSocket, Code: err.Error()})
 		return
 	}
-	defer p.running.Done()
+	if !p.host.Go(func() { p.listen(s) }) {
+		p.forget(s)
+	}
+}
 
+func (p *Platform) listen(s *socket) {
 	for {
-		_, data, err := s.conn.Read(p.open)
+		_, data, err := s.conn.Read(p.host.Open)
 		if err != nil {
 			break
 		}
 		p.locked(func() { p.onAck(s, data) })
 	}
 	p.forget(s)
-	p.journal.add(Disconnected{Socket: s.number})
+	p.journal.Add(Disconnected{Socket: s.number})
 }
 
 func (p *Platform) accept(w http.ResponseWriter, r *http.Request, s *socket) (err error) {
 	id := r.URL.Query().Get("ticket")
 	held := p.tickets[id]
 	delete(p.tickets, id)
-	if !p.clock.Now().Before(held.expires) || p.open.Err() != nil {
+	if !p.clock.Now().Before(held.expires) || p.host.Open.Err() != nil {
 		http.Error(w, "bad ticket", http.StatusUnauthorized)
 		return errors.New("invalid.ticket")
 	}
@@ -105,8 +111,7 @@ func (p *Platform) accept(w http.ResponseWriter, r *http.Request, s *socket) (er
 	p.connections++
 	s.number, s.topics = p.connections, held.topics
 	p.sockets = append(p.sockets, s)
-	p.running.Add(1)
-	p.journal.add(Connected{Socket: s.number})
+	p.journal.Add(Connected{Socket: s.number})
 	return nil
 }
 
@@ -116,20 +121,20 @@ func (p *Platform) forget(s *socket) {
 }
 
 func (p *Platform) onAck(s *socket, data []byte) {
-	ack := parse(data)
+	ack := fakekit.Parse(data)
 	frame, code := ack.Get("headers.messageId").Str, int(ack.Get("code").Num)
 	message, owed := s.unacked[frame]
 	switch {
 	case s.silent:
 	case code == 0 || ack.Get("headers.contentType").Str != "application/json" || !json.Valid([]byte(ack.Get("data").Str)):
-		p.journal.add(Refusal{Path: pathSocket, Code: "ack.malformed"})
+		p.journal.Add(Refusal{Path: pathSocket, Code: "ack.malformed"})
 	case !owed:
-		p.journal.add(Refusal{Path: pathSocket, Code: "ack.unknownFrame"})
+		p.journal.Add(Refusal{Path: pathSocket, Code: "ack.unknownFrame"})
 	default:
 		if code == http.StatusOK {
 			delete(s.unacked, frame)
 		}
-		p.journal.add(Ack{Frame: frame, Message: message, Code: code, Data: ack.Get("data").Str, Socket: s.number})
+		p.journal.Add(Ack{Frame: frame, Message: message, Code: code, Data: ack.Get("data").Str, Socket: s.number})
 	}
 }
 
@@ -151,7 +156,7 @@ func (p *Platform) write(s *socket, frame []byte) error {
 	if p.locked(func() { silent = s.silent }); silent {
 		return nil
 	}
-	if err := s.conn.Write(p.open, websocket.MessageText, frame); err != nil {
+	if err := s.conn.Write(p.host.Open, websocket.MessageText, frame); err != nil {
 		return fmt.Errorf("%w: %w", ErrOffline, err)
 	}
 	return nil
@@ -163,7 +168,7 @@ func (p *Platform) deliver(d delivery) error {
 		return err
 	}
 	if d.topic == topicMessages && p.config.RedeliverAfter > 0 && d.redeliveries < maxRedeliveries {
-		p.locked(func() { p.after(p.config.RedeliverAfter, func() { p.redeliver(s, d) }) })
+		p.locked(func() { p.host.After(p.config.RedeliverAfter, func() { p.redeliver(s, d) }) })
 	}
 	return p.write(s, p.frame("CALLBACK", d.topic, d.frame, d.data))
 }
