@@ -3,6 +3,7 @@ package scheduler_test
 import (
 	"context"
 	"encoding/json"
+	"strings"
 	"testing"
 	"time"
 
@@ -57,11 +58,11 @@ func TestListFiltersAndPages(t *testing.T) {
 		} {
 			jobs, err := w.jobs.List(t.Context(), filter)
 			require.NoError(t, err)
-			got := ""
+			var got strings.Builder
 			for _, job := range jobs {
-				got += job.Prompt
+				got.WriteString(job.Prompt)
 			}
-			assert.Equal(t, want, got, filter)
+			assert.Equal(t, want, got.String(), filter)
 		}
 		_, err := w.jobs.Add(t.Context(), scheduler.Spec{Room: room(channelbase.Chat{ID: "mistyped"}), When: "@daily", Prompt: "report"})
 		assert.ErrorIs(t, err, channelbase.ErrUnknownRoom)
@@ -124,7 +125,7 @@ func TestTheAgentsToolsActForTheMemberAndAreAnnounced(t *testing.T) {
 
 		assert.Contains(t, w.useTool(ops, "carol", "schedule_task", `{"cron": "@in 1h", "prompt": "x", "allow": ["rm *"]}`), "bad input")
 		assert.Contains(t, w.useTool(ops, "carol", "schedule_task", `{"cron": "@in 1h allow=\"rm *\"", "prompt": "x"}`), "bad_job")
-		assert.Contains(t, w.useTool(ops, "bob", "list_tasks", `{}`), job.ID)
+		assert.Regexp(t, "It is now Mon 2027-01-04 08:00 \\+00:00 here.\n- `"+string(job.ID), w.useTool(ops, "bob", "list_tasks", `{}`))
 		assert.NotContains(t, w.useTool(other, "carol", "list_tasks", `{}`), job.ID)
 
 		cancel := `{"id": "` + string(job.ID) + `"}`

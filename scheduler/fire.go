@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"qtag/channelbase"
+	"qtag/scheduler/internal/when"
 	"qtag/store"
 )
 
@@ -71,10 +72,11 @@ func (s *Scheduler) findDue(f *firing) (err error) {
 	if f.plan, err = s.plan(&f.Job); err != nil || !f.Workdays {
 		return err
 	}
-	earliest, known := f.CheckAt, false
+	earliest := f.CheckAt
 	if f.Owed {
 		earliest = f.NextAt
 	}
+	var known bool
 	switch f.due, known = f.plan.next(earliest.Add(-time.Second)); {
 	case f.due.After(f.now):
 		f.due = time.Time{}
@@ -119,7 +121,11 @@ func (s *Scheduler) commit(tx *store.Tx, f *firing) error {
 	case !again.IsZero():
 		f.CheckAt, f.Owed = again, true
 	case f.Recurring && !f.asked:
-		f.plan.advance(f.record, f.now)
+		if f.plan.advance(f.record, f.now); f.CheckAt.IsZero() {
+			never := result{status: StatusError, reason: ReasonBadJob, text: say.badTime[when.Never].With(quote(f.Cron))}
+			s.note(tx, f.record, EventFailed, never)
+			s.retire(tx, f.record, never)
+		}
 	case !f.Recurring && f.obstacle == nil:
 		f.CheckAt = time.Time{}
 	}

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"qtag/channelbase"
 	"qtag/store"
@@ -69,11 +70,11 @@ func (s *Scheduler) listTool(ctx context.Context, turn *channelbase.RunningTurn,
 		return "", err
 	}
 	now := s.config.Clock.Now().In(turn.Channel().Settings(turn.Room.Chat).Zone())
-	text := fmt.Sprintf("It is now %s here.\n%s", now.Format("Mon 2006-01-02 15:04 -07:00"), describeAll(jobs).EN)
+	lines := []string{now.Format("It is now Mon 2006-01-02 15:04 -07:00 here."), describeAll(jobs).EN}
 	for _, j := range jobs {
-		text += fmt.Sprintf("\nThe prompt of %s: %s", j.ID, j.promptExcerpt())
+		lines = append(lines, fmt.Sprintf("The prompt of %s: %s", j.ID, j.promptExcerpt()))
 	}
-	return text, nil
+	return strings.Join(lines, "\n"), nil
 }
 
 func (s *Scheduler) cancelTool(ctx context.Context, turn *channelbase.RunningTurn, input cancelInput) (string, error) {

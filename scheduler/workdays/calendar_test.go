@@ -30,11 +30,8 @@ func Example() {
 
 // feed makes iCalendar of events whose lines are parted by "|".
 func feed(events ...string) string {
-	text := "BEGIN:VCALENDAR\nVERSION:2.0\nX-WR-TIMEZONE:Asia/Shanghai\n"
-	for _, event := range events {
-		text += "BEGIN:VEVENT\n" + strings.ReplaceAll(event, "|", "\n") + "\nEND:VEVENT\n"
-	}
-	return text + "END:VCALENDAR\n"
+	return strings.ReplaceAll("BEGIN:VCALENDAR|VERSION:2.0|X-WR-TIMEZONE:Asia/Shanghai|BEGIN:VEVENT|"+
+		strings.Join(events, "|END:VEVENT|BEGIN:VEVENT|")+"|END:VEVENT|END:VCALENDAR|", "|", "\n")
 }
 
 // Each says that 4 and 5 October 2027 are days off, and that the 9th is worked.
@@ -73,7 +70,7 @@ func TestEveryFormGivesTheSameCalendarHoweverItIsSaved(t *testing.T) {
 	for name, text := range forms {
 		utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 		require.NoError(t, err)
-		for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), "\n" + text + "\n\n", utf16} {
+		for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), "\n" + strings.ReplaceAll(text, "VEVENT\n", "VEVENT \r") + "\n\n", utf16} {
 			path := filepath.Join(t.TempDir(), "calendar")
 			require.NoError(t, os.WriteFile(path, []byte(saved), 0o600))
 			c, err := workdays.Load(path)

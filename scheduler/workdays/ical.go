@@ -33,7 +33,13 @@ func (e event) get(name ics.ComponentProperty) string {
 }
 
 func (c *Calendar) readICalendar(data []byte) error {
-	feed, err := ics.ParseCalendar(bytes.NewReader(data))
+	// Editors leave spaces at the ends of lines, which count only where one is folded.
+	unfolded := strings.NewReplacer("\r\n ", "", "\n ", "", "\r ", "", "\r\n\t", "", "\n\t", "", "\r\n", "\n", "\r", "\n").Replace(string(data))
+	var lines strings.Builder
+	for line := range strings.Lines(unfolded) {
+		lines.WriteString(strings.TrimSpace(line) + "\n")
+	}
+	feed, err := ics.ParseCalendar(strings.NewReader(lines.String()))
 	if err != nil {
 		return fmt.Errorf("it is not valid iCalendar: %w", err)
 	}

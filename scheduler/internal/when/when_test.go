@@ -100,15 +100,16 @@ func TestNextAgreesWithLookingAtEveryMinute(t *testing.T) {
 		for {
 			day, weekday := texts[2] == "*" || values[2][want.Day()], values[4][int(want.Weekday())]
 			either := texts[2] != "*" && texts[4] != "*"
-			if !values[3][int(want.Month())] || either && !day && !weekday || !either && (!day || !weekday) {
+			switch {
+			case !values[3][int(want.Month())] || either && !day && !weekday || !either && (!day || !weekday):
 				want = want.Truncate(24 * time.Hour).Add(24 * time.Hour)
-			} else if values[0][want.Minute()] && values[1][want.Hour()] {
-				break
-			} else {
+			case values[0][want.Minute()] && values[1][want.Hour()]:
+				require.Equal(t, want, parsed.Cron.Next(from))
+				return
+			default:
 				want = want.Add(time.Minute)
 			}
 		}
-		require.Equal(t, want, parsed.Cron.Next(from))
 	})
 }
 
