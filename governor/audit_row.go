@@ -30,8 +30,9 @@ func auditNoise(event channelbase.Event) bool {
 			channelbase.ReasonMentionRequired, channelbase.ReasonGroupsDisabled, channelbase.ReasonNotAllowlisted,
 			channelbase.ReasonPairingRequired, channelbase.ReasonRemoved, channelbase.ReasonNoChatID,
 		}, event.Reason)
+	default:
+		return false
 	}
-	return false
 }
 
 // auditFacts is [AuditRow.Facts].

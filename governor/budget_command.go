@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"qtag/channelbase"
+	"qtag/internal/markdown"
 	"qtag/internal/typed"
 	"qtag/store"
 )
@@ -84,6 +85,15 @@ func (b *Budgets) topUpFromChat(ctx context.Context, call *channelbase.Invocatio
 	}
 	if why := b.barred(call, account.Scope); !why.IsZero() {
 		return &channelbase.Refusal{Reason: budgetNotAdmin, Text: why}
+	}
+	if account.Subject != "" { // a mistyped id would be topped up as readily as a real one
+		balances, err := b.config.Ledger.Snapshot(ctx, []Account{account})
+		if err != nil {
+			return err
+		}
+		if balances[0].Spend == (Spend{}) {
+			return &channelbase.Refusal{Reason: budgetBadTopUp, Text: budgetSay.unknown.With(account.Scope, markdown.Code(markdown.Excerpt(account.Subject, 80)))}
+		}
 	}
 	extra, err := account.Unit.amount(order.figure)
 	if err != nil || order.unit != "" && order.unit != account.Unit {

@@ -16,7 +16,7 @@ var budgetSay = struct {
 	declined, declinedAdvice, declinedTogether           channelbase.Text
 	alert, onlyEstimate, noPrice, unnamedModel           channelbase.Text
 	toppedUp, notAdmin, notChannelAdmin, notAdminOfAll   channelbase.Text
-	which, notSet, badAmount                             channelbase.Text
+	which, notSet, unknown, badAmount                    channelbase.Text
 }{
 	help: channelbase.Text{EN: "show spend and budgets; admins can top one up", ZH: "查看用量和预算；管理员可追加额度"},
 	usage: channelbase.Text{
@@ -30,7 +30,7 @@ var budgetSay = struct {
 	process: channelbase.Text{EN: "All channels", ZH: "全部渠道"},
 	channel: channelbase.Text{EN: "This channel", ZH: "本渠道"},
 	room:    channelbase.Text{EN: "This room", ZH: "本会话"},
-	member:  channelbase.Text{EN: "Member %s", ZH: "成员 %s"},
+	member:  channelbase.Text{EN: "Member %s (%s)", ZH: "成员 %s（%s）"},
 	job:     channelbase.Text{EN: "Job %s", ZH: "定时任务 %s"},
 
 	line:          channelbase.Text{EN: "- %s: %s of %s (%d%%)%s; resets %s", ZH: "- %s：已用 %s，额度 %s（%d%%）%s；%s 重置"},
@@ -69,6 +69,10 @@ var budgetSay = struct {
 	},
 	which:  channelbase.Text{EN: "Several budgets apply here. Say which one.", ZH: "这里有多项预算，请指明要追加哪一项。"},
 	notSet: channelbase.Text{EN: "There is no %s budget here.", ZH: "这里没有 %s 预算。"},
+	unknown: channelbase.Text{
+		EN: "No %s with the id %s has spent anything in this window. Copy the id from the refusal; a name will not do.",
+		ZH: "本周期内没有 %s %s 的用量。请从拒绝消息中复制 id，不能用名字。",
+	},
 	badAmount: channelbase.Text{
 		EN: "That budget counts %s. Give an amount above zero, such as `500k` for tokens or `$5` for dollars.",
 		ZH: "该预算的单位是 %s。请给出大于零的数额，例如 token 写 `50万`，美元写 `$5`。",
@@ -101,7 +105,7 @@ func (b Balance) line(known ...channelbase.Member) channelbase.Text {
 	}
 	owner := map[BudgetScope]channelbase.Text{
 		BudgetProcess: budgetSay.process, BudgetChannel: budgetSay.channel, BudgetRoom: budgetSay.room,
-		BudgetMember: budgetSay.member.With(member.Markdown()), BudgetJob: budgetSay.job.With(markdown.Code(b.Subject)),
+		BudgetMember: budgetSay.member.With(member.Markdown(), markdown.Code(b.Subject)), BudgetJob: budgetSay.job.With(markdown.Code(b.Subject)),
 	}[b.Scope]
 	notes := b.notes(b.Unit)
 	if b.Unit.of(b.TopUp) > 0 {

@@ -196,6 +196,7 @@ func TestATopUpTakesAnAdminOfAllThatTheBudgetCovers(t *testing.T) {
 			assert.Contains(t, b.ask(ledgerOps, "alice", "/budget topup 50 "+scope), "can top it up")
 			assert.Contains(t, b.ask(ledgerOps, "root", "/budget topup 50 "+scope), "100 tokens of 1,050 tokens")
 		}
+		assert.Contains(t, b.ask(ledgerOps, "root", "/budget topup 50 member Bob"), "a name will not do")
 		assert.Contains(t, b.ask(ledgerOps, "alice", "/budget topup 1 job a"), "no job budget")
 		assert.Contains(t, b.ask(ledgerOps, "alice", "/budget topup 1k"), "This room: 100 tokens of 1,100 tokens")
 		assert.Equal(t, "done", b.ask(ledgerOps, "bob", "use 1"))

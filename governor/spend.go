@@ -1,7 +1,6 @@
 package governor
 
 import (
-	"cmp"
 	"context"
 	"encoding/csv"
 	"fmt"
@@ -117,8 +116,12 @@ func (b *Budgets) Spending(ctx context.Context, q SpendQuery) ([]SpendRow, error
 		}
 	}
 	var where auditWhere
-	where.add(`day >= ?`, q.From)
-	where.add(`day <= ?`, cmp.Or(q.To, "9999-12-31"))
+	if q.From == q.To { // one day's rooms can then be looked up, rather than scanned
+		where.addText(`day = ?`, q.From)
+	} else {
+		where.addText(`day >= ?`, q.From)
+		where.addText(`day <= ?`, q.To)
+	}
 	where.addText(`channel = ?`, q.Channel)
 	where.addText(`chat = ?`, string(q.Chat))
 	where.addText(`member = ?`, string(q.Member))
