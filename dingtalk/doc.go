@@ -21,10 +21,19 @@
 // needs the permission qyapi_robot_sendmsg. A send that may have been posted is
 // never repeated the other way; it is reported as outcome unknown.
 //
+// # Cards and files
+//
+// Under [channelbase.ProgressCard] an answer streams into a card with a stop
+// button, and a question is a card with a form. Both use templates that DingTalk
+// shares with every app. Each frame is a platform call, so cards are off by default.
+//
+// Attachments and posted files are streamed, and never held in memory.
+//
 // # Inside an existing bot
 //
 // DingTalk gives each message to just one of an app's sockets, so a program
 // that already has one must not open another. Set [Config.HostOwnsSocket], and
-// pass callbacks to [Adapter.HandleCallback]. To keep some for yourself, look
-// at them with [Adapter.Parse] and pass the rest to [Adapter.Deliver].
+// pass it the callbacks of [TopicMessages] and [TopicClicks] through
+// [Adapter.HandleCallback]. To keep some messages for yourself, look at them
+// with [Adapter.Parse] and pass the rest to [Adapter.Deliver].
 package dingtalk
