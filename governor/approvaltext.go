@@ -72,7 +72,8 @@ func approvalArgument(value gjson.Result) string {
 }
 
 func approvalFits(detail string, caps channelbase.Capabilities) bool {
-	if len(detail) > approvalMaxBytes {
+	// A fence that is too wide to reopen in each part would let the rest be markup.
+	if len(detail) > approvalMaxBytes || strings.Contains(detail, strings.Repeat("`", 64)) {
 		return false
 	}
 	_, cut := markdown.Messages(detail, caps.MaxBytes, caps.Measure, approvalMaxParts)
