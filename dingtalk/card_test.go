@@ -201,7 +201,7 @@ func TestCardsBreakLinesInTheirOwnWay(t *testing.T) {
 		for text, want := range map[string]string{
 			"a\nb\\\nc\\\\\nd\n\ne":           "a<br>\nb<br>\nc\\\\<br>\nd\n\ne",
 			"> a\r\n> b":                      "> a<br>\r\n> b",
-			"x\ny\n| a | b |\n|-|:-:|\n|1|2|": "x<br>\ny\n| a | b |\n|-|:-:|\n|1|2|",
+			"x\ny\n| a | b |\n|-|:-:|\n|1|2|": "x<br>\ny\n\n| a | b |\n|-|:-:|\n|1|2|",
 			"```\na\nb\n```":                  "```\na\nb\n```",
 		} {
 			require.NoError(t, update(liveAnswer(text, "")))

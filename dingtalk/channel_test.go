@@ -139,7 +139,7 @@ func TestAQuotedFileWithNoCodeIsExplained(t *testing.T) {
 
 func TestFlatteningTablesIsASetting(t *testing.T) {
 	const table, fenced = "| Name | State |\n|---|---|\n| api | up |", "\n\n```\n| a | b |\n|---|---|\n| 1 | 2 |\n```"
-	for want, s := range map[string]setup{table: {}, "- Name: api; State: up": {adapter: flatTables}} {
+	for want, s := range map[string]setup{strings.ReplaceAll(table, "\n", "  \n"): {}, "- Name: api; State: up": {adapter: flatTables}} {
 		s.run(t, answers(table+fenced), func(t *testing.T, o office) {
 			o.say(message{Group: ops, Text: "status?"})
 			wait(time.Second)

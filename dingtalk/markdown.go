@@ -102,7 +102,7 @@ func (d dialect) rewrite(s string) string {
 			lines[i] = strings.TrimRight(s[node.Lines().At(i).Start:node.Lines().At(i).Stop], "\r\n")
 		}
 		dropped := false
-		for i, line := range d.paragraph(lines) {
+		for i, line := range d.paragraph(lines, node.Parent() == blocks) {
 			start := node.Lines().At(i).Start
 			if !dropped { // What lies between lines is a newline, and the marks of a quote or a list.
 				out.WriteString(s[copied:start])
@@ -117,7 +117,7 @@ func (d dialect) rewrite(s string) string {
 }
 
 // paragraph gives what replaces each line. An empty one is dropped.
-func (d dialect) paragraph(lines []string) []string {
+func (d dialect) paragraph(lines []string, outermost bool) []string {
 	out, table := slices.Clone(lines), tableStart(lines)
 	prose := table
 	switch {
@@ -130,9 +130,14 @@ func (d dialect) paragraph(lines []string) []string {
 		}
 	case d.tables != tableKept:
 		out[table+1], prose = "", len(lines)
+	case d.lineBreak == hardBreak: // A phone that draws no table would join its rows.
+		prose = len(lines)
 	}
 	for i := range prose - 1 {
 		out[i] = d.broken(out[i])
+	}
+	if d.tables == tableKept && outermost && 0 < table && table < len(lines) {
+		out[table-1] = lines[table-1] + "\n" // DingTalk finds a table more surely after a blank line.
 	}
 	return out
 }

@@ -20,14 +20,16 @@ func FuzzClick(f *testing.F) {
 	})
 }
 
-func FuzzFlattenedTextStillFits(f *testing.F) {
+func FuzzTablesStillFit(f *testing.F) {
 	f.Add("> a | b\n> --- | ---\n> 1 | 2\n\n")
 	f.Add("|" + strings.Repeat("heading", 100) + "|\n|-|\n" + strings.Repeat("|1|\n", 200) + "\n")
-	adapter := &Adapter{config: Config{FlattenTables: true}}
+	f.Add("a\n|b|\n|-|\n|1|\n\n")
 	f.Fuzz(func(t *testing.T, unit string) {
 		text := strings.Repeat(unit, maxText/max(measure(unit), 64))
-		adapter.fitCard(text)
-		assert.LessOrEqual(t, len(adapterkit.Encode(adapter.fit(text))), maxParam)
+		for _, flatten := range []bool{false, true} {
+			adapter := &Adapter{config: Config{FlattenTables: flatten}}
+			assert.LessOrEqual(t, len(adapterkit.Encode(adapter.fit(text))), maxParam)
+		}
 	})
 }
 
