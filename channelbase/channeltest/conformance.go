@@ -72,7 +72,7 @@ const (
 	Throttled Failure = "throttled"
 	// Unavailable answers that the platform is down.
 	Unavailable Failure = "unavailable"
-	// Refused rejects a message for its content.
+	// Refused rejects a message for its content, by whatever route it comes.
 	Refused Failure = "refused"
 	// ReplyLost posts the message and then cuts the connection.
 	ReplyLost Failure = "reply lost"

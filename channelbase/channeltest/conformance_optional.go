@@ -92,7 +92,7 @@ func asksQuestion(c *trial) {
 	chat := c.group()
 	card := channelbase.Card{
 		Kind: channelbase.CardQuestion, State: channelbase.CardLive, Text: "Deploy now",
-		Buttons: []channelbase.CardButton{{Label: "Allow"}, {Label: "Allow"}, {Label: "Deny", Danger: true}},
+		Buttons: []channelbase.CardButton{{Label: "Allow"}, {Label: "Always allow"}, {Label: "Deny", Danger: true}},
 	}
 	key, update := c.postCard(poster, chat, card)
 	c.must(c.shows(chat, 1, card.Text).Buttons == len(card.Buttons), "a question lacks some of its buttons")
