@@ -85,6 +85,9 @@ type Prompt struct {
 	Text string
 	// Images are also named by path in Text, for agents that take none.
 	Images []Image
+	// Sent is set for a [Rejoiner], which calls it when the agent has accepted
+	// the prompt, before any event. The receipt is stored for Rejoin.
+	Sent func(receipt string)
 }
 
 // Image is a picture on disk.

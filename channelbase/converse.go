@@ -37,7 +37,11 @@ func (r *runner) run(t *RunningTurn) (unfinished bool) {
 	case errors.Is(err, ErrAgentDied) || errors.Is(err, ErrSessionGone):
 		r.log.Warn("the agent stopped during a turn", "ref", t.ID, "error", err)
 		err = r.persist(r.working, func(tx *store.Tx) error {
-			return tx.Do(`UPDATE qtag_inbox SET isolated = $1 WHERE id = $2`, errors.Is(err, ErrAgentDied), t.ID)
+			if t.rejoined { // and found nothing, so it is recovered like any other
+				return tx.Do(`UPDATE qtag_inbox SET checkpoint = '' WHERE id = $1`, t.ID)
+			}
+			// Closing an isolated session would end a prompt that is left to be rejoined.
+			return tx.Do(`UPDATE qtag_inbox SET isolated = $1 WHERE id = $2`, errors.Is(err, ErrAgentDied) && r.rejoiner == nil, t.ID)
 		})
 		unfinished = true
 	default:
@@ -66,11 +70,7 @@ func (r *runner) converse(t *RunningTurn, s *session, heard *transcript) error {
 		return agentError{err}
 	}
 	t.fresh = !s.Primed
-	prompt, err := t.prompt()
-	if err != nil {
-		return err
-	}
-	if err := r.prompt(t, s, heard, prompt); err != nil {
+	if err := r.firstPrompt(t, s, heard); err != nil {
 		return err
 	}
 	// Some agents end the turn at a denial, and here nobody is around to ask again.
@@ -98,14 +98,32 @@ func (r *runner) sessionSpec(t *RunningTurn, s *session) (SessionSpec, error) {
 	return spec, nil
 }
 
+func (r *runner) firstPrompt(t *RunningTurn, s *session, heard *transcript) error {
+	if t.rejoined {
+		t.prompted.Store(true)
+		return heard.ended(r.rejoiner.Rejoin(t.ctx, s.ID, t.checkpoint.Receipt, heard))
+	}
+	prompt, err := t.prompt()
+	if err != nil {
+		return err
+	}
+	return r.prompt(t, s, heard, prompt)
+}
+
 func (r *runner) prompt(t *RunningTurn, s *session, heard *transcript, prompt Prompt) error {
 	if t.ctx.Err() != nil {
 		return context.Cause(t.ctx)
 	}
 	t.prompted.Store(true)
 	heard.exchanged += len(prompt.Text)
-	result, err := r.config.Bridge.Prompt(t.ctx, s.ID, prompt, heard)
-	if heard.stop = result.Stop; err != nil {
+	if r.rejoiner != nil {
+		prompt.Sent = t.sent
+	}
+	return heard.ended(r.config.Bridge.Prompt(t.ctx, s.ID, prompt, heard))
+}
+
+func (h *transcript) ended(result Result, err error) error {
+	if h.stop = result.Stop; err != nil {
 		return agentError{err}
 	}
 	return nil

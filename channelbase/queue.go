@@ -18,9 +18,10 @@ type entry struct {
 	runs        int
 	sideEffects bool
 	isolated    bool
+	checkpoint  string
 }
 
-const selectEntry = `SELECT id, state, reason, runs, side_effects, isolated, created_at, body FROM qtag_inbox `
+const selectEntry = `SELECT id, state, reason, runs, side_effects, isolated, checkpoint, created_at, body FROM qtag_inbox `
 
 func scanEntry(row store.Row) (*entry, error) {
 	var (
@@ -28,7 +29,7 @@ func scanEntry(row store.Row) (*entry, error) {
 		created int64
 		body    []byte
 	)
-	if err := row.Scan(&e.ID, &e.state, &e.reason, &e.runs, &e.sideEffects, &e.isolated, &created, &body); err != nil {
+	if err := row.Scan(&e.ID, &e.state, &e.reason, &e.runs, &e.sideEffects, &e.isolated, &e.checkpoint, &created, &body); err != nil {
 		return nil, err
 	}
 	e.QueuedAt = store.Time(created)

@@ -28,7 +28,7 @@ func (r *runner) recover(ctx context.Context, e *entry) error {
 			})
 		}
 		tx.AfterCommit(func() { r.log.Info("running an interrupted turn again", "ref", e.ID, "run", e.runs+1) })
-		return changeOne(tx, `UPDATE qtag_inbox SET state = 'waiting' WHERE id = $1 AND reason = ''`, e.ID)
+		return changeOne(tx, `UPDATE qtag_inbox SET state = 'waiting', checkpoint = '' WHERE id = $1 AND reason = ''`, e.ID)
 	})
 }
 

@@ -27,6 +27,7 @@ type runner struct {
 	sessions *sessions
 	progress *progress
 	files    *attachments
+	rejoiner Rejoiner // the bridge, if it is one
 
 	working context.Context // the parent of running turns; it outlives the lanes' own
 	mu      sync.Mutex
@@ -39,6 +40,7 @@ func newRunner(c *ChannelBase) *runner {
 		sessions: &sessions{env: c.env, outbox: c.outbox, live: map[router.Key]*session{}},
 		progress: newProgress(c.env, c.outbox), files: newAttachments(c.env), running: map[router.Key]*RunningTurn{},
 	}
+	r.rejoiner, _ = r.config.Bridge.(Rejoiner)
 	r.lanes = lanes.New(r.clock, r.step, func(route router.Key, err error) {
 		r.log.Error("cannot take the next turn; trying again", "route", route, "error", err)
 	})
@@ -119,9 +121,12 @@ func (r *runner) step(ctx context.Context, route router.Key, _ <-chan struct{}) 
 	if head == nil || err != nil {
 		return false, err
 	}
-	if head.state == StateRunning { // yet nothing here is running it
+	switch {
+	case head.state == StateRunning && head.checkpoint != "" && r.rejoiner != nil:
+		more, err = true, r.rejoin(ctx, head)
+	case head.state == StateRunning: // yet nothing here is running it
 		more, err = true, r.recover(ctx, head)
-	} else {
+	default:
 		var unfinished bool
 		unfinished, err = r.take(ctx, head)
 		more = more || unfinished
@@ -244,12 +249,16 @@ func (r *runner) claim(tx *store.Tx, turn *RunningTurn, merged []*entry) error {
 	if err != nil {
 		return err
 	}
+	r.enlist(tx, turn)
+	return r.emit(tx, turn.Event(EventStarted))
+}
+
+func (r *runner) enlist(tx *store.Tx, turn *RunningTurn) {
 	tx.AfterCommit(func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.running[turn.Route] = turn
 	})
-	return r.emit(tx, turn.Event(EventStarted))
 }
 
 func (r *runner) retire(turn *RunningTurn) {

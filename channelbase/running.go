@@ -24,6 +24,9 @@ type RunningTurn struct {
 	fresh     bool
 	prompted  atomic.Bool
 
+	checkpoint *checkpoint // nil unless the bridge is a Rejoiner
+	rejoined   bool
+
 	mu          sync.Mutex
 	sideEffects bool // stored
 	denials     []denial

@@ -18,6 +18,7 @@ var schema = store.Schema{Name: "channelbase", Steps: []string{`
 		runs         BIGINT NOT NULL DEFAULT 0,
 		side_effects BOOLEAN NOT NULL DEFAULT FALSE,
 		isolated     BOOLEAN NOT NULL DEFAULT FALSE,
+		checkpoint   TEXT NOT NULL DEFAULT '',
 		created_at   BIGINT NOT NULL,
 		finished_at  BIGINT NOT NULL,
 		outcome      TEXT NOT NULL DEFAULT '',

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -129,12 +130,12 @@ func (h *transcript) Usage(usage Usage) {
 // store records at once what the agent has done, so that a crash cannot hide it.
 func (h *transcript) store(event Event, sideEffects bool) {
 	t := h.turn
-	if !t.env.watched() && !t.needsMark(sideEffects) {
+	if !t.checkpoint.isNew(event.Kind) || !t.env.watched() && !t.needsMark(sideEffects) {
 		return
 	}
 	err := t.env.persist(t.ctx, func(tx *store.Tx) error {
 		t.env.report(tx, event)
-		return t.mark(tx, sideEffects)
+		return errors.Join(t.saveCheckpoint(tx), t.mark(tx, sideEffects))
 	})
 	if err != nil {
 		t.cancel(err)
