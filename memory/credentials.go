@@ -26,7 +26,7 @@ var (
 	// and the value.
 	namedCredential = lazyPattern(
 		`(pass(?:word|wd|phrase|code)|\bpwd|密码|口令|secret|token|(?:api|access|secret|private|app|encrypt)[ _-]?key|密钥|秘钥|令牌)` +
-			`((?: (?:for|of|to|on)(?: \S+){1,4}?)?["'*]*(?: (?:is now|is|was|to):? | ?(?:[:=]|是:?|为:?|改成|改为) ?| |))` +
+			`((?: (?:for|of|to|on)(?: \S+){1,4}?)?["'*]*(?: (?:is now|is|was|to):? | ?(?:[:=]|是:?|为:?|改成|改为) ?)| |)` +
 			"[\"'`“‘「]?([!-~]{4,})",
 	)
 )

@@ -87,9 +87,9 @@ func tidy(fact string) string {
 		return r
 	}, fact), "\n")
 	for i, line := range lines {
-		lines[i] = strings.TrimRightFunc(line, unicode.IsSpace)
+		lines[i] = strings.TrimRightFunc(line, isBlank)
 	}
-	return strings.TrimSpace(strings.Join(lines, "\n"))
+	return strings.TrimFunc(strings.Join(lines, "\n"), isBlank)
 }
 
 // gist is the same for facts that differ only in case, width, spacing, a bullet

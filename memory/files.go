@@ -127,6 +127,9 @@ func readText(path string) (saved []byte, text string, err error) {
 	if saved, err = os.ReadFile(path); err != nil {
 		return nil, "", unlessMissing(err)
 	}
+	if encodingOf(saved) == encoding.Nop { // which would copy it once more
+		return saved, string(saved), nil
+	}
 	decoded, err := encodingOf(saved).NewDecoder().Bytes(saved)
 	return saved, string(decoded), err
 }

@@ -3,7 +3,6 @@ package memory
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"qtag/channelbase"
 	"qtag/internal/markdown"
@@ -48,7 +47,7 @@ func (w writer) add(entries []Entry) operation {
 	return func(doc *document) (change, error) {
 		facts := make([]string, len(entries))
 		for i, entry := range entries {
-			if facts[i] = strings.TrimFunc(tidy(entry.Text), isBlank); gist(facts[i]) == "" {
+			if facts[i] = tidy(entry.Text); gist(facts[i]) == "" {
 				return change{}, refuse(channelbase.ReasonEmpty, say.noFact.With(w.commandName("remember")))
 			}
 		}

@@ -46,7 +46,9 @@ func isBlank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '
 // parse finds the entries of any text: list items with what is indented under
 // them, headings, code blocks and lines of prose. It passes over only blank
 // lines, empty bullets and rules.
-func parse(source string) (items []item) {
+func parse(source string) []item {
+	const typicalLine = 32
+	items := make([]item, 0, min(strings.Count(source, "\n"), len(source)/typicalLine))
 	heading := int32(-1)
 	for first := lineAt(source, len(source)-len(strings.TrimPrefix(source, byteOrderMark))); first.exists(); {
 		last, opening, isHeading := block(first)
@@ -72,13 +74,15 @@ func parse(source string) (items []item) {
 // block returns the last line of what starts at first, and first's own words.
 func block(first line) (last line, opening string, isHeading bool) {
 	body := first.body()
-	if strings.Trim(body, "-*_= ") == "" && first.credit == "" {
-		return first, "", false
-	}
-	if rest, ok := cutBullet(body); ok {
-		return endOfListItem(first), rest, false
+	rest, listed := cutBullet(body)
+	if last = first; listed {
+		last = endOfListItem(first)
 	}
 	switch {
+	case last.start == first.start && first.credit == "" && strings.Trim(body, "-*_= ") == "": // a rule
+		return first, "", false
+	case listed:
+		return last, rest, false
 	case strings.HasPrefix(strings.TrimLeft(body, "#"), " "):
 		return first, strings.TrimSpace(strings.TrimLeft(body, "#")), true
 	case isFence(body):
@@ -121,7 +125,11 @@ func endOfListItem(first line) line {
 // endOfFence does not let a fence that was left open swallow later entries.
 func endOfFence(first line, fence string) line {
 	for next := first; next.exists() && next.credit == ""; {
-		if next = next.next(); next.credit == "" && strings.HasPrefix(next.body(), fence) {
+		next = next.next()
+		if strings.HasPrefix(next.text, "- ") && endOfListItem(next).credit != "" {
+			break
+		}
+		if next.credit == "" && strings.HasPrefix(next.body(), fence) {
 			return next
 		}
 	}

@@ -24,7 +24,13 @@ type Index struct {
 	starts   []int32   // where each term's postings begin, and the last one's end
 	postings []posting // by term, then by text
 	damping  []float32 // by text: BM25's allowance for its length
-	scores   sync.Pool // of *[]float32, all zero
+	boards   sync.Pool // of *scoreboard
+}
+
+// scoreboard is a search's working space. Between searches it is all zero.
+type scoreboard struct {
+	scores  []float32 // by text
+	touched []int32
 }
 
 // posting packs a text's number with how often a term occurs in it.
@@ -38,7 +44,7 @@ func (p posting) count() float32 { return float32(p & maxCount) }
 // New indexes n texts. It reads each twice, so as to allocate only what it keeps.
 func New(n int, text func(i int) string) *Index {
 	x := &Index{terms: map[term]int32{}, damping: make([]float32, n)}
-	x.scores.New = func() any { return new(make([]float32, n)) }
+	x.boards.New = func() any { return &scoreboard{scores: make([]float32, n)} }
 	x.measure(text)
 	next := slices.Clone(x.starts)
 	for i := range n {
@@ -92,10 +98,9 @@ func (x *Index) Size() int { return 32*len(x.terms) + 4*len(x.postings) + 8*len(
 // Search returns the numbers of the best texts, best first. Of two that are
 // equally good, the later wins.
 func (x *Index) Search(query string, limit int) []int {
-	pooled := x.scores.Get().(*[]float32)
-	defer x.scores.Put(pooled)
-	scores, budget := *pooled, maxPostings
-	var touched []int32
+	board := x.boards.Get().(*scoreboard)
+	defer x.boards.Put(board)
+	scores, touched, budget := board.scores, board.touched[:0], maxPostings
 	for _, m := range x.matches(query) {
 		if len(m.postings) > budget && len(touched) > 0 {
 			break
@@ -120,6 +125,7 @@ func (x *Index) Search(query string, limit int) []int {
 	for _, i := range touched {
 		scores[i] = 0
 	}
+	board.touched = touched
 	return best
 }
 
