@@ -46,6 +46,26 @@ func TestJobsAreManagedOnTheStoreAlone(t *testing.T) {
 	})
 }
 
+func TestAJobAddedByChatIDAloneGetsItsGroupsSettings(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.ask("alice", "/schedule list")
+		detached, err := scheduler.New(t.Context(), scheduler.Config{Store: w.Config.Store, Clock: w.clock})
+		require.NoError(t, err)
+		for _, chat := range []channelbase.ChatID{ops.ID, "mistyped"} {
+			job, err := detached.Add(t.Context(), scheduler.Spec{Room: room(channelbase.Chat{ID: chat}), When: "0 9 * * *", Zone: "UTC", Prompt: "report"})
+			require.NoError(t, err)
+			_, err = w.jobs.Enable(t.Context(), job.ID, alice)
+			require.NoError(t, err)
+		}
+		w.pass(time.Hour)
+		assert.Equal(t, scheduler.StatusOK, w.all()[0].LastStatus)
+		assert.Equal(t, w.Channel.Workspace(ops), w.all()[0].Cwd)
+		assert.Contains(t, w.all()[1].LastError, "no message has come from that chat")
+	}, func(w *world) {
+		w.rules.Groups = map[channelbase.ChatID]channelbase.RoomSettings{ops.ID: {Cwd: w.t.TempDir()}}
+	})
+}
+
 func TestListFiltersAndPages(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		elsewhere := channelbase.Room{Channel: "second", Chat: ops}

@@ -17,7 +17,7 @@ func parseSpec(args string) (spec Spec, err error) {
 	if spec.When, rest, err = when.Cut(rest); err != nil {
 		return spec, badTime(err)
 	}
-	if spec.Prompt, err = spec.readOptions(strings.TrimLeft(rest, ",，:： ")); err != nil {
+	if spec.Prompt, err = spec.readOptions(strings.TrimLeft(strings.TrimPrefix(rest, ": "), ",，： ")); err != nil {
 		return spec, err
 	}
 	// Left in the prompt, a zone would have the job fire at the wrong hour.

@@ -41,6 +41,14 @@ func (s *Scheduler) fire(ctx context.Context, channel *channelbase.ChannelBase, 
 	if !f.asked && (!j.Enabled || j.CheckAt.IsZero() || store.Millis(j.CheckAt) > store.Millis(f.now)) {
 		return nil // another process was first
 	}
+	if j.Room.Kind == "" { // it was added by id alone, and a group's settings differ from a direct chat's
+		room, err := channel.Room(ctx, j.Room.ID)
+		if err == nil {
+			j.Room = room
+		} else if !errors.Is(err, channelbase.ErrUnknownRoom) { // which the check reports
+			return err
+		}
+	}
 	unplanned := s.findDue(f)
 	if f.asked || !f.due.IsZero() {
 		f.stale, f.obstacle = s.check(ctx, channel, &j.Job)

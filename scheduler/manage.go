@@ -109,7 +109,7 @@ func (s *Scheduler) askForRun(tx *store.Tx, j *record, by actor) error {
 func (s *Scheduler) enable(tx *store.Tx, j *record, by actor) error {
 	now, wasEnabled := s.config.Clock.Now(), j.Enabled
 	j.Enabled, j.ConsecutiveFailures, j.Told, j.Cwd = true, 0, "", ""
-	if channel, _ := s.channels.get(j.Room.Channel); channel != nil {
+	if channel, _ := s.channels.get(j.Room.Channel); channel != nil && j.Room.Kind != "" {
 		j.Cwd = channel.Workspace(j.Room.Chat)
 	}
 	switch {

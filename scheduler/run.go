@@ -59,7 +59,7 @@ func (s *Scheduler) pass(ctx context.Context) time.Duration {
 		)
 		if channel, running := s.channels.get(name); !running {
 			// Nothing says when a channel starts, which is mostly just after it is attached.
-			wake = s.config.Clock.Now().Add(max(s.config.Clock.Since(lastAttached)/4, 5*time.Millisecond))
+			wake = s.config.Clock.Now().Add(max(s.config.Clock.Since(lastAttached).Abs()/4, 5*time.Millisecond))
 		} else if wake, err = s.serve(ctx, channel); err != nil {
 			if wake = s.config.Clock.Now().Add(retryAfter); ctx.Err() == nil {
 				channel.Logger().Error("cannot fire jobs; trying again", "error", err)
