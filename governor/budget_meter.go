@@ -64,14 +64,14 @@ func (m budgetMeter) admit(ctx context.Context, turn *channelbase.Turn) error {
 func (m budgetMeter) record(tx *store.Tx, event channelbase.Event) error {
 	switch {
 	case event.Kind == channelbase.EventUsage:
-		amount, priced := m.rates.value(event.Usage)
+		amount, priced := m.terms.Load().rates.value(event.Usage)
 		return m.debit(tx, event, Spend{Reported: amount}, priced)
 	case event.Kind == channelbase.EventFinished && event.Outcome.Exchanged > 0:
 		if usage := event.Outcome.Usage; usage.Total > 0 || usage.Input > 0 || usage.Output > 0 {
 			return nil
 		}
 		tokens := int64(event.Outcome.Exchanged+budgetBytesPerToken-1) / budgetBytesPerToken
-		amount, priced := m.rates.value(channelbase.Usage{Model: event.Outcome.Usage.Model, Total: tokens})
+		amount, priced := m.terms.Load().rates.value(channelbase.Usage{Model: event.Outcome.Usage.Model, Total: tokens})
 		return m.debit(tx, event, Spend{Estimated: amount}, priced)
 	case event.Kind == channelbase.EventUndelivered && !event.Answer:
 		return budgetOweAlert(tx, event)

@@ -234,6 +234,15 @@ func TestBudgetsAreManagedWithNoChannel(t *testing.T) {
 	})
 }
 
+func TestANewLimitKeepsWhatTheWindowHasSpent(t *testing.T) {
+	ledgerTest(t, governor.BudgetConfig{Process: ledgerTokens(1000)}, func(t *testing.T, b *ledgerBed) {
+		b.ask(ledgerOps, "bob", "use 100")
+		require.NoError(t, b.budgets.Reload(ledgerTokens(100), nil, nil))
+		assert.ErrorContains(t, b.budgets.Reload(nil, governor.Prices{"small": {Input: -1}}, nil), "Prices.small.input")
+		assert.Contains(t, b.ask(ledgerOps, "bob", "use 1"), "100 tokens of 100 tokens")
+	})
+}
+
 func TestOldWindowsAreRemoved(t *testing.T) {
 	ledgerTest(t, governor.BudgetConfig{Process: ledgerTokens(100)}, func(t *testing.T, b *ledgerBed) {
 		b.ask(ledgerOps, "bob", "use 1")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jonboulle/clockwork"
@@ -76,21 +77,21 @@ type Spender struct {
 // a budget is spent, and answers /budget. Its methods need no running channel.
 type Budgets struct {
 	config BudgetConfig
-	rates  budgetRates
+	terms  atomic.Pointer[budgetTerms]
 	relay  auditRelay
+}
+
+// budgetTerms is the part of the config that a reload replaces.
+type budgetTerms struct {
+	process *Budget
+	rates   budgetRates
+	zone    *time.Location
 }
 
 // NewBudgets checks a config and brings the tables up to date.
 func NewBudgets(ctx context.Context, config BudgetConfig) (*Budgets, error) {
 	if config.Store == nil {
 		return nil, errors.New("budgets: Store is required")
-	}
-	if err := config.Process.Validate(); err != nil {
-		return nil, fmt.Errorf("budgets: Process.%w", err)
-	}
-	rates, err := config.Prices.rates()
-	if err != nil {
-		return nil, fmt.Errorf("budgets: Prices.%w", err)
 	}
 	stored, err := NewBudgetLedger(ctx, config.Store)
 	if err != nil {
@@ -102,8 +103,25 @@ func NewBudgets(ctx context.Context, config BudgetConfig) (*Budgets, error) {
 	if config.Clock == nil {
 		config.Clock = clockwork.NewRealClock()
 	}
-	config.Timezone = cmp.Or(config.Timezone, time.Local)
-	return &Budgets{config: config, rates: rates, relay: auditRelay{audit: config.Audit}}, nil
+	b := &Budgets{config: config, relay: auditRelay{audit: config.Audit}}
+	if err := b.Reload(config.Process, config.Prices, config.Timezone); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// Reload replaces the config's Process, Prices and Timezone in every channel,
+// or changes nothing if one is bad. The other budgets follow Plan by themselves.
+func (b *Budgets) Reload(process *Budget, prices Prices, timezone *time.Location) error {
+	if err := process.Validate(); err != nil {
+		return fmt.Errorf("budgets: Process.%w", err)
+	}
+	rates, err := prices.rates()
+	if err != nil {
+		return fmt.Errorf("budgets: Prices.%w", err)
+	}
+	b.terms.Store(&budgetTerms{process, rates, cmp.Or(timezone, time.Local)})
+	return nil
 }
 
 // Attach implements [channelbase.Feature].
@@ -173,7 +191,7 @@ func (b *Budgets) plan(channel *channelbase.ChannelBase, room channelbase.Room) 
 	if channel != nil && plan.RoomZone == nil {
 		plan.RoomZone = channel.Settings(room.Chat).Timezone
 	}
-	plan.ChannelZone = cmp.Or(plan.ChannelZone, b.config.Timezone)
+	plan.ChannelZone = cmp.Or(plan.ChannelZone, b.terms.Load().zone)
 	plan.RoomZone = cmp.Or(plan.RoomZone, plan.ChannelZone)
 	return plan
 }
@@ -188,7 +206,8 @@ func (b *Budgets) accounts(plan BudgetPlan, now time.Time, room channelbase.Room
 			accounts = append(accounts, account)
 		}
 	}
-	add(b.config.Process, b.config.Timezone, Account{Scope: BudgetProcess})
+	terms := b.terms.Load()
+	add(terms.process, terms.zone, Account{Scope: BudgetProcess})
 	add(plan.Channel, plan.ChannelZone, Account{Scope: BudgetChannel, Channel: room.Channel})
 	if room.ID != "" {
 		add(plan.Room, plan.RoomZone, Account{Scope: BudgetRoom, Channel: room.Channel, Chat: room.ID})
