@@ -8,6 +8,7 @@ package router
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"strings"
 	"unicode/utf8"
 
@@ -84,6 +85,17 @@ func join(parts ...string) Key {
 		parts[i] = escape(part)
 	}
 	return Key(strings.Join(parts, ":"))
+}
+
+// Parts returns the channel and then the ids that a [Scope] made the key from.
+func (k Key) Parts() []string {
+	parts := strings.Split(string(k), ":")
+	for i, part := range parts {
+		if id, err := url.PathUnescape(part); err == nil {
+			parts[i] = id
+		}
+	}
+	return parts
 }
 
 func escape(id string) string {

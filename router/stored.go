@@ -51,6 +51,12 @@ func (r *Stored) Session(ctx context.Context, route Key) (Session, error) {
 	return session, err
 }
 
+// RouteOf returns the route that has a session now, or the empty key.
+func (r *Stored) RouteOf(ctx context.Context, session SessionID) (Key, error) {
+	route, _, err := store.One(r.db.Read(ctx), store.Column[Key], `SELECT route FROM qtag_routes WHERE session = $1 ORDER BY route LIMIT 1`, session)
+	return route, err
+}
+
 // Bind implements [SessionRouter].
 func (r *Stored) Bind(tx *store.Tx, route Key, session Session) error {
 	return tx.Do(`INSERT INTO qtag_routes (route, session, cwd, primed) VALUES ($1, $2, $3, $4)
