@@ -2,28 +2,43 @@ package gateway
 
 import (
 	"cmp"
-	"fmt"
+	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
 
 	"qtag/channelbase"
 	"qtag/dingtalk"
+	"qtag/feishu"
 	"qtag/gateway/settings"
 )
 
 func (g *Gateway) newAdapter(file *settings.File, name string) (channelbase.Adapter, error) {
 	c, client := file.Channels[name], cmp.Or(g.config.HTTPClient, platformClient(file))
 	logger := g.config.Logger.With("channel", name)
-	if c.Type != settings.DingTalk {
-		return nil, fmt.Errorf("this build has no adapter for the type %q", c.Type)
+	if c.Type == settings.DingTalk {
+		return dingtalk.New(dingtalk.Config{
+			ClientID: c.ClientID, ClientSecret: c.ClientSecret, APIHost: c.APIHost, OAPIHost: c.OAPIHost,
+			AtSender: c.AtSender, RobotName: c.RobotName, FlattenTables: c.FlattenTables,
+			AnswerTemplate: c.AnswerTemplate, QuestionTemplate: c.QuestionTemplate, DownloadHosts: c.DownloadHosts,
+			HTTPClient: client, Logger: logger, Clock: g.config.Clock,
+		})
 	}
-	return dingtalk.New(dingtalk.Config{
-		ClientID: c.ClientID, ClientSecret: c.ClientSecret, APIHost: c.APIHost, OAPIHost: c.OAPIHost,
-		AtSender: c.AtSender, RobotName: c.RobotName, HTTPClient: client, Logger: logger, Clock: g.config.Clock,
-	})
+	config := feishu.Config{
+		ClientID: c.ClientID, ClientSecret: c.ClientSecret, APIHost: c.APIHost, AtSender: c.AtSender,
+		VerificationToken: c.VerificationToken, EncryptKey: c.EncryptKey,
+		HTTPClient: client, Logger: logger, Clock: g.config.Clock,
+	}
+	if c.Domain == "lark" {
+		config.APIHost = cmp.Or(c.APIHost, feishu.Lark)
+	}
+	if c.WebhookPort > 0 {
+		config.WebhookAddr = net.JoinHostPort(cmp.Or(c.WebhookHost, "127.0.0.1"), strconv.Itoa(c.WebhookPort))
+	}
+	return feishu.New(config)
 }
 
 // platformClient goes through the file's proxy, or else the one that its variables name.

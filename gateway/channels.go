@@ -19,7 +19,7 @@ func (g *Gateway) channelConfig(file *settings.File, name string) (channelbase.C
 	}
 	return channelbase.Config{
 		Name: name, Adapter: adapter, Store: g.db, StateDir: g.config.StateDir,
-		Policy: rules(file, c), Scope: c.SessionScope, Features: append(g.features.all(), g.config.Features...),
+		Policy: rules(file, c), Scope: c.SessionScope, Features: g.features.around(g.config.Features),
 		ApprovalMode: c.ApprovalMode, MCPServers: mcpServers(c.MCPServers), AgentCommands: c.AgentCommands,
 		CommandPrefix: c.CommandPrefix, DisabledCommands: c.DisabledCommands,
 		MaxConcurrentTurns: c.MaxConcurrentTurns, TurnTimeout: time.Duration(c.TurnTimeout),
@@ -34,6 +34,9 @@ func rules(file *settings.File, c settings.Channel) channelbase.Rules {
 		Defaults: roomSettings(c.Room), Groups: map[channelbase.ChatID]channelbase.RoomSettings{},
 	}
 	r.Defaults.Timezone = cmp.Or(r.Defaults.Timezone, file.Timezone.Location)
+	if c.InteractiveCards.On() {
+		r.Defaults.Progress = cmp.Or(c.Progress, channelbase.ProgressCard)
+	}
 	for id, group := range c.Groups {
 		r.Groups[id] = roomSettings(group)
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"qtag/gateway/admin"
-	"qtag/gateway/settings"
 	"qtag/internal/memnet"
 	"qtag/store"
 	"qtag/store/sqlite"
@@ -60,12 +59,16 @@ func Connect(ctx context.Context, stateDir string) (*Connection, error) {
 // restingHandler is the API of a gateway that has no channels.
 func restingHandler(ctx context.Context, stateDir string, db *store.DB) (http.Handler, error) {
 	g := &Gateway{config: Config{StateDir: stateDir, Logger: slog.Default(), Clock: clockwork.NewRealClock()}, db: db}
-	g.lineup.Store(&lineup{file: &settings.File{}})
+	file, err := loadOutline(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	g.lineup.Store(&lineup{file: file})
 	features, err := g.newFeatures(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return admin.NewHandler(ctx, admin.Config{Store: db, Features: features.Features})
+	return admin.NewHandler(ctx, admin.Config{Store: db, Features: features.Features, Settings: g.settings})
 }
 
 func newConnection(dial func(ctx context.Context, network, address string) (net.Conn, error), release func() error) *Connection {

@@ -17,11 +17,11 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/jonboulle/clockwork"
+	"golang.org/x/sync/errgroup"
 
 	"qtag/channelbase"
 	"qtag/gateway/admin"
@@ -35,7 +35,8 @@ type Config struct {
 	Settings *settings.File
 	// StateDir holds all that the gateway keeps. It is created if need be.
 	StateDir string
-	// Features are the host's own. They join every channel, after qtag's.
+	// Features are the host's own. They join every channel, after pauses and
+	// budgets have had their say and before approvals have.
 	Features []channelbase.Feature
 	// HTTPClient, if set, carries every call to a platform, whatever the proxy settings.
 	HTTPClient *http.Client
@@ -51,7 +52,7 @@ type Gateway struct {
 	db        *store.DB
 	features  *features
 	api       http.Handler
-	control   net.Listener
+	endpoints []endpoint
 	startedAt time.Time
 	// lineup is replaced whole, never changed.
 	lineup atomic.Pointer[lineup]
@@ -85,7 +86,7 @@ func New(ctx context.Context, config Config) (*Gateway, error) {
 		return nil, err
 	}
 	if err := g.assemble(ctx); err != nil {
-		return nil, errors.Join(err, g.db.Close())
+		return nil, errors.Join(err, g.Close())
 	}
 	return g, nil
 }
@@ -100,11 +101,37 @@ func (g *Gateway) assemble(ctx context.Context) (err error) {
 		return err
 	}
 	g.lineup.Store(first)
-	if g.api, err = admin.NewHandler(ctx, admin.Config{Store: g.db, Features: g.features.Features, Live: g, Clock: g.config.Clock}); err != nil {
+	g.api, err = admin.NewHandler(ctx, admin.Config{Store: g.db, Features: g.features.Features, Settings: g.settings, Live: g, Clock: g.config.Clock})
+	if err != nil {
 		return err
 	}
-	g.control, err = listenControl(g.config.StateDir)
-	return err
+	if err := g.listen(); err != nil {
+		return err
+	}
+	return saveOutline(ctx, g.db, first.file)
+}
+
+// endpoint is a socket, and what answers there.
+type endpoint struct {
+	net.Listener
+	handler http.Handler
+}
+
+func (g *Gateway) listen() error {
+	control, err := listenControl(g.config.StateDir)
+	if err != nil {
+		return err
+	}
+	g.endpoints = append(g.endpoints, endpoint{control, g.api})
+	if address := g.settings().WebhookListen; address != "" {
+		webhooks, err := net.Listen("tcp", address)
+		if err != nil {
+			return g.settings().Reject(settings.Problem{Field: "webhookListen", Message: err.Error()})
+		}
+		g.config.Logger.Info("receiving webhooks", "address", webhooks.Addr())
+		g.endpoints = append(g.endpoints, endpoint{webhooks, g.Webhooks()})
+	}
+	return nil
 }
 
 // Run serves until ctx ends, and then stops the channels, the agents and the
@@ -116,27 +143,34 @@ func (g *Gateway) Run(ctx context.Context) (err error) {
 		return errors.New("gateway: it has already been run or closed")
 	}
 	defer func() { err = errors.Join(err, g.db.Close()) }()
-	defer serve(g.control, g.api, g.config.Logger)()
-
-	current := g.lineup.Load()
-	// The agents outlive ctx, so that running turns can finish.
-	outliving, stopAgents := context.WithCancel(context.WithoutCancel(ctx))
-	var agents sync.WaitGroup
-	defer agents.Wait()
-	defer stopAgents()
+	for _, e := range g.endpoints {
+		defer serve(e.Listener, e.handler, g.config.Logger)()
+	}
+	current, services := g.lineup.Load(), g.features.services()
 	for _, a := range current.agents {
-		agents.Go(func() { _ = a.bridge.Run(outliving) }) // It fails only if run twice.
+		services = append(services, a.bridge.Run)
+	}
+	// Services outlive ctx, so that running turns can finish. One that fails stops the channels.
+	outliving, stopServices := context.WithCancel(context.WithoutCancel(ctx))
+	running, ctx := errgroup.WithContext(ctx)
+	for _, service := range services {
+		running.Go(func() error { return service(outliving) })
 	}
 	g.config.Logger.Info("qtag is running", "channels", len(current.channels), "state", g.config.StateDir)
-	return current.run(ctx)
+	err = current.run(ctx)
+	stopServices()
+	return errors.Join(err, running.Wait())
 }
 
 // Close releases a gateway that was never run. After Run it does nothing.
-func (g *Gateway) Close() error {
+func (g *Gateway) Close() (err error) {
 	if g.used.Swap(true) {
 		return nil
 	}
-	return errors.Join(g.control.Close(), g.db.Close())
+	for _, e := range g.endpoints {
+		err = errors.Join(err, e.Close())
+	}
+	return errors.Join(err, g.db.Close())
 }
 
 // Channel returns a channel by name, or nil, for a host that starts turns of its own.
@@ -151,3 +185,6 @@ func (g *Gateway) Channel(name string) *channelbase.ChannelBase {
 
 // Handler is the API of package admin. It checks nobody's identity.
 func (g *Gateway) Handler() http.Handler { return g.api }
+
+// Webhooks is what "webhookListen" serves, for a host that has a server of its own.
+func (g *Gateway) Webhooks() http.Handler { return g.features.Scheduler.Webhooks() }

@@ -151,6 +151,8 @@ type logged struct {
 	lines chan string
 }
 
+func (l logged) logger() *slog.Logger { return slog.New(slog.NewTextHandler(l, nil)) }
+
 func (l logged) Write(line []byte) (int, error) {
 	if strings.Contains(string(line), l.words) {
 		l.lines <- string(line)
@@ -162,7 +164,7 @@ func TestOneChannelsFailureLeavesTheOthers(t *testing.T) {
 	site := gatewaytest.New(t)
 	config := configure(t, site, object{"channels": object{"bad": site.Channel(object{"clientId": "unknown"}), "good": site.Channel(nil)}})
 	log := logged{"the channel has stopped", make(chan string, 1)}
-	config.Logger = slog.New(slog.NewTextHandler(log, nil))
+	config.Logger = log.logger()
 	g, _ := start(t, site, config)
 
 	assert.Contains(t, <-log.lines, "channel=bad")

@@ -3,9 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"qtag/gateway"
 	"qtag/gateway/admin"
@@ -15,7 +17,12 @@ import (
 // arguments and flags, and show prints its output unless --json is given.
 func action[In, Out any](cmd *cobra.Command, op admin.Operation[In, Out], input func(args []string) In, show func(*screen, Out)) *cobra.Command {
 	cmd.Flags().Bool("json", false, "print JSON")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = perform(op, input, show)
+	return cmd
+}
+
+func perform[In, Out any](op admin.Operation[In, Out], input func(args []string) In, show func(*screen, Out)) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
 		var out Out
 		err := connected(cmd, func(client *admin.Client) (err error) {
 			out, err = op.Call(cmd.Context(), client, input(args))
@@ -32,7 +39,21 @@ func action[In, Out any](cmd *cobra.Command, op admin.Operation[In, Out], input 
 		}
 		return s.flush()
 	}
-	return cmd
+}
+
+func download[In any](op admin.Download[In], input func(args []string) In) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		return connected(cmd, func(client *admin.Client) error {
+			body, err := op.Open(cmd.Context(), client, input(args))
+			if err != nil {
+				return err
+			}
+			defer body.Close()
+			s := newScreen(cmd.OutOrStdout())
+			s.copy(body)
+			return s.flush()
+		})
+	}
 }
 
 func connected(cmd *cobra.Command, use func(*admin.Client) error) error {
@@ -56,8 +77,13 @@ func command(use, short string, aliases ...string) *cobra.Command {
 	least := strings.Count(use, " <")
 	most := least + strings.Count(use, "[")
 	return &cobra.Command{Use: use, Short: short, Aliases: aliases, Args: func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || len(args) > most {
+		switch {
+		case len(args) > most && cmd.HasSubCommands():
+			return cobra.NoArgs(cmd, args)
+		case len(args) < least || len(args) > most:
 			return fmt.Errorf("usage: %s", cmd.UseLine())
+		case slices.Contains(args, ""): // An unset shell variable must not widen a room to everything.
+			return fmt.Errorf("an argument is empty; usage: %s", cmd.UseLine())
 		}
 		return nil
 	}}
@@ -86,4 +112,14 @@ func channelArg(args []string) admin.ChannelFilter { return admin.ChannelFilter{
 // channelAnd reads "[channel] <word>".
 func channelAnd(args []string) (admin.ChannelFilter, string) {
 	return channelArg(args[:len(args)-1]), args[len(args)-1]
+}
+
+// placeArgs reads "[channel] [room]".
+func placeArgs(args []string) admin.Place {
+	return admin.Place{ChannelFilter: channelArg(args), Room: arg(args, 1)}
+}
+
+func placeFlags(flags *pflag.FlagSet, place *admin.Place) {
+	flags.StringVar(&place.Channel, "channel", "", "a channel's `name`")
+	flags.StringVar(&place.Room, "room", "", "a room's chat `id` or title")
 }

@@ -114,13 +114,9 @@ func TestStatus(t *testing.T) {
 	o.Ask("a", "hello", "hello")
 	assert.Regexp(t, `(?s)^Running since.*eng +up +1 .*/5000.*eng +ready +1 +0`, o.qtag("status"))
 	o.stop()
-	assert.Equal(t, admin.Status{
-		Channels: []channelbase.Status{{Channel: "eng", Link: channelbase.LinkStopped, Rooms: 1, Calls: 1}}, Agents: []admin.AgentStatus{},
-	}, withoutExtras(decoded[admin.Status](o, "status")))
-}
-
-func withoutExtras(s admin.Status) admin.Status {
-	return admin.Status{Running: s.Running, Channels: s.Channels, Agents: s.Agents}
+	status := decoded[admin.Status](o, "status")
+	assert.False(t, status.Running)
+	assert.Equal(t, []channelbase.Status{{Channel: "eng", Link: channelbase.LinkStopped, Rooms: 1, Calls: 1}}, status.Channels)
 }
 
 func TestRoomsAndWhy(t *testing.T) {

@@ -62,3 +62,11 @@ func who(member channelbase.Member) string {
 	}
 	return member.Name + " (" + string(member.ID) + ")"
 }
+
+// ref is empty for no turn.
+func ref(turn channelbase.TurnID) string {
+	if turn == 0 {
+		return ""
+	}
+	return turn.String()
+}

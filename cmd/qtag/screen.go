@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -36,6 +37,19 @@ func (s *screen) json(value any, indent string) {
 	s.err = cmp.Or(s.err, encoder.Encode(value))
 	// JSON leaves some control characters bare. Escaped, they read back the same.
 	fmt.Fprint(s.out, harmlessLines(text.String()))
+}
+
+// copy prints a document, whose tabs and line ends stay as they are.
+func (s *screen) copy(document io.Reader) {
+	for lines := bufio.NewReader(document); s.err == nil; {
+		line, err := lines.ReadString('\n')
+		text := strings.TrimSuffix(line, "\r\n")
+		_, s.err = s.out.WriteString(harmlessLines(text) + line[len(text):])
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		s.err = cmp.Or(s.err, err)
+	}
 }
 
 // table prints a row for each item under tab-separated headings, or else empty.

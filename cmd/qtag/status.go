@@ -23,7 +23,7 @@ func showStatus(s *screen, status admin.Status) {
 		s.line("Not running.")
 	}
 	s.line("")
-	table(s, status.Channels, "No channel has had a message.", "CHANNEL\tLINK\tROOMS\tRUNNING\tWAITING\tUNSENT\tUNDELIVERED\tCALLS\tPROBLEM",
+	table(s, status.Channels, "There is no channel.", "CHANNEL\tLINK\tROOMS\tRUNNING\tWAITING\tUNSENT\tUNDELIVERED\tCALLS\tPROBLEM",
 		func(c channelbase.Status) []any {
 			calls := strconv.Itoa(c.Calls)
 			if c.CallQuota > 0 {
@@ -40,5 +40,13 @@ func showStatus(s *screen, status admin.Status) {
 			}
 			return []any{a.Agent, strings.Join(a.Channels, ","), state, a.Sessions, a.Restarts, a.LastError}
 		})
+	}
+	if len(status.Budgets) > 0 {
+		s.line("")
+		showBalances(s, status.Budgets)
+	}
+	if len(status.Pauses) > 0 {
+		s.line("")
+		showPauses(s, status.Pauses)
 	}
 }

@@ -16,14 +16,19 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"qtag/channelbase"
+	"qtag/gateway/settings"
 	"qtag/governor"
+	"qtag/memory"
+	"qtag/scheduler"
 	"qtag/store"
 )
 
-// Config describes what the API works on. Store and Features are required.
+// Config describes what the API works on. The first three fields are required.
 type Config struct {
 	Store *store.DB
 	Features
+	// Settings returns those in force, or their outline.
+	Settings func() *settings.File
 	// Live is the running gateway, if there is one.
 	Live Live
 	// Clock defaults to the real one.
@@ -33,6 +38,11 @@ type Config struct {
 // Features are qtag's own, on the same store.
 type Features struct {
 	Approvals *governor.Approvals
+	Audit     *governor.Audit
+	Budgets   *governor.Budgets
+	Pauses    *governor.Pauses
+	Scheduler *scheduler.Scheduler
+	Memory    *memory.Memory
 }
 
 // Live is what only a running gateway knows.
@@ -63,7 +73,16 @@ func NewHandler(ctx context.Context, config Config) (http.Handler, error) {
 		return nil, err
 	}
 	mux := http.NewServeMux()
-	for _, r := range []route{GetStatus, ListRooms, Explain, ListPairings, ApprovePairing, RevokePairing, ListApprovals, Approve, Deny} {
+	for _, r := range []route{
+		GetStatus, ListRooms, Explain,
+		ListPairings, ApprovePairing, RevokePairing,
+		ListApprovals, Approve, Deny,
+		Pause, Resume,
+		ListBudgets, TopUpBudget, ListSpend, ExportSpend,
+		SearchAudit, ExportAudit, VerifyAudit,
+		ListJobs, GetJob, AddJob, RunJob, EnableJob, DisableJob, CancelJob,
+		ReadMemory, WriteMemory, ReadSessionMemory, WriteSessionMemory,
+	} {
 		r.mount(mux, s)
 	}
 	return mux, nil

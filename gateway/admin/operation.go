@@ -10,6 +10,9 @@ import (
 	"net/http"
 
 	"qtag/channelbase"
+	"qtag/governor"
+	"qtag/memory"
+	"qtag/scheduler"
 )
 
 // maxRequest leaves room for the largest memory file, escaped.
@@ -92,18 +95,35 @@ func withStatus(status int, err error, causes ...error) error {
 func writeError(w http.ResponseWriter, err error) {
 	known, ok := errors.AsType[*Error](err)
 	if refusal, refused := errors.AsType[*channelbase.Refusal](err); refused {
-		known = &Error{http.StatusConflict, cmp.Or(refusal.Text.EN, string(refusal.Reason))}
+		known = &Error{statusOf(refusal.Reason), cmp.Or(refusal.Text.EN, string(refusal.Reason))}
 	} else if !ok {
 		known = &Error{http.StatusInternalServerError, err.Error()}
 	}
 	writeJSON(w, known.Status, known)
 }
 
+func statusOf(reason channelbase.Reason) int {
+	switch reason {
+	case governor.ReasonNoSuchRequest, scheduler.ReasonUnknownJob:
+		return http.StatusNotFound
+	case scheduler.ReasonBadJob, memory.ReasonCredential, memory.ReasonNotUTF8, channelbase.ReasonEmpty:
+		return http.StatusBadRequest
+	case channelbase.ReasonTooLarge:
+		return http.StatusRequestEntityTooLarge
+	default:
+		return http.StatusConflict
+	}
+}
+
 func writeJSON(w http.ResponseWriter, status int, value any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
+	setType(w, "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(value) // The caller has gone.
+}
+
+func setType(w http.ResponseWriter, contentType string) {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
 }
 
 // list makes an empty list [] in JSON, rather than null.

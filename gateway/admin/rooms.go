@@ -28,7 +28,7 @@ func (s *service) rooms(ctx context.Context, in ChannelFilter) ([]channelbase.Ro
 
 // checkChannel keeps a misspelt name from passing for a quiet channel.
 func (s *service) checkChannel(ctx context.Context, name string) error {
-	if name == "" {
+	if _, set := s.Settings().Channels[name]; set || name == "" {
 		return nil
 	}
 	status, err := s.status(ctx, None{})
@@ -63,4 +63,42 @@ func (s *service) findRooms(ctx context.Context, channel, name string) ([]channe
 		return byID, nil
 	}
 	return byTitle, nil
+}
+
+// Place is a room, a whole channel, or with neither, everything.
+type Place struct {
+	ChannelFilter
+	// Room is a chat id or a title. It needs no channel if only one has it.
+	Room string `json:"room,omitempty"`
+}
+
+// locate returns a place as a room, in which what the place leaves out is empty.
+func (s *service) locate(ctx context.Context, place Place) (channelbase.Room, error) {
+	room := channelbase.Room{Channel: place.Channel}
+	if place.Room == "" {
+		return room, s.checkChannel(ctx, place.Channel)
+	}
+	found, err := s.findRooms(ctx, place.Channel, place.Room)
+	switch {
+	case err != nil:
+		return room, err
+	case len(found) == 1:
+		return found[0].Room, nil
+	case len(found) > 1:
+		return room, invalid("%d rooms are known as %q; give the channel and the chat id", len(found), place.Room)
+	}
+	// A group in the settings may not have spoken yet.
+	room.Chat = channelbase.Chat{ID: channelbase.ChatID(strings.TrimSpace(place.Room)), Kind: channelbase.ChatGroup}
+	if _, listed := s.Settings().Channels[place.Channel].Groups[room.ID]; !listed || room.ID == channelbase.AnyGroup {
+		return room, notFound("no room is known as %q", place.Room)
+	}
+	return room, nil
+}
+
+// locateRoom is locate for what makes sense only in one room.
+func (s *service) locateRoom(ctx context.Context, place Place) (channelbase.Room, error) {
+	if place.Room == "" {
+		return channelbase.Room{}, invalid("room is required")
+	}
+	return s.locate(ctx, place)
 }

@@ -8,6 +8,7 @@ import (
 
 	"qtag/acp"
 	"qtag/channelbase"
+	"qtag/governor"
 )
 
 // GetStatus says how the gateway stands. It calls neither a platform nor an agent.
@@ -20,6 +21,9 @@ type Status struct {
 	StartedAt time.Time            `json:"startedAt,omitzero"`
 	Channels  []channelbase.Status `json:"channels"`
 	Agents    []AgentStatus        `json:"agents"`
+	// Budgets are those of the process and of whole channels.
+	Budgets []governor.Balance `json:"budgets"`
+	Pauses  []governor.Pause   `json:"pauses"`
 }
 
 // AgentStatus is one agent, and the channels that share it.
@@ -36,12 +40,22 @@ func (s *service) status(ctx context.Context, _ None) (status Status, err error)
 	}
 	// A channel that has left the settings may still hold a backlog.
 	stored, err := s.records.Statuses(ctx)
+	if err != nil {
+		return status, err
+	}
+	for _, name := range s.Settings().Channels.Names() {
+		stored = append(stored, channelbase.Status{Channel: name, Link: channelbase.LinkStopped})
+	}
 	for _, channel := range stored {
 		if !slices.ContainsFunc(status.Channels, func(live channelbase.Status) bool { return live.Channel == channel.Channel }) {
 			status.Channels = append(status.Channels, channel)
 		}
 	}
-	status.Channels, status.Agents = list(status.Channels), list(status.Agents)
+	if status.Budgets, err = s.balances(ctx, s.channelsAsRooms(), ""); err != nil {
+		return status, err
+	}
+	pauses, err := s.Pauses.List(ctx)
+	status.Channels, status.Agents, status.Pauses = list(status.Channels), list(status.Agents), list(pauses)
 	return status, err
 }
 

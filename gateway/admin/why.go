@@ -3,11 +3,16 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"qtag/channelbase"
+	"qtag/governor"
+	"qtag/scheduler"
 )
 
 // Explain tells what became of a message, or of a room's latest ones.
@@ -56,7 +61,11 @@ func (s *service) explain(ctx context.Context, in Question) (Explanation, error)
 		if err != nil {
 			return out, err
 		}
-		out.Findings = append(out.Findings, findings(room, status)...)
+		holds, err := s.holds(ctx, room.Room)
+		if err != nil {
+			return out, err
+		}
+		out.Findings = slices.Concat(out.Findings, findings(room, status), holds)
 		out.Undelivered = append(out.Undelivered, slices.DeleteFunc(undelivered, func(u channelbase.Undelivered) bool {
 			return aboutMessage && !slices.ContainsFunc(turns, func(turn channelbase.TurnRecord) bool { return turn.ID == u.Turn })
 		})...)
@@ -117,4 +126,32 @@ func findings(room channelbase.RoomRecord, status Status) (found []string) {
 		found = append(found, "Messages to the room are waiting to be sent.")
 	}
 	return found
+}
+
+// holds are the pauses, spent budgets, open requests and failing jobs of a room.
+func (s *service) holds(ctx context.Context, room channelbase.Room) (found []string, err error) {
+	pauses, pausesErr := s.Pauses.Covering(ctx, governor.PauseTarget{Channel: room.Channel, Chat: room.ID})
+	for _, pause := range pauses {
+		what := cmp.Or(string(pause.Chat), pause.Channel, "everything")
+		found = append(found, strings.TrimSpace(fmt.Sprintf("%s paused %s. %s", pause.By.Name, what, pause.Note)))
+	}
+	balances, balancesErr := s.Budgets.Balances(ctx, governor.Spender{Room: room})
+	for _, balance := range balances {
+		if balance.Exhausted() {
+			found = append(found, fmt.Sprintf("The %s budget is spent until %s.", balance.Scope, balance.End.Format(time.RFC3339)))
+		}
+	}
+	requests, requestsErr := s.Approvals.Waiting(ctx)
+	for _, request := range requests {
+		if request.Room.Channel == room.Channel && request.Room.ID == room.ID {
+			found = append(found, fmt.Sprintf("%s waits for a vote on %s: %s", request.Turn, request.ID, request.Summary))
+		}
+	}
+	jobs, jobsErr := s.Scheduler.List(ctx, scheduler.Filter{Channel: room.Channel, Chat: room.ID})
+	for _, job := range jobs {
+		if job.LastStatus != "" && job.LastStatus != scheduler.StatusOK {
+			found = append(found, fmt.Sprintf("The last run of job %s was %q: %s", job.ID, job.LastStatus, cmp.Or(job.LastError, string(job.LastReason))))
+		}
+	}
+	return found, errors.Join(pausesErr, balancesErr, requestsErr, jobsErr)
 }

@@ -12,6 +12,7 @@ import (
 	"qtag/governor"
 	"qtag/internal/typed"
 	"qtag/router"
+	"qtag/scheduler"
 )
 
 // The types of channel.
@@ -32,39 +33,43 @@ type Channel struct {
 	ClientID     string `json:"clientId" holds:"argument" need:"value"`
 	ClientSecret string `json:"clientSecret" holds:"credential" need:"value"`
 
-	GroupPolicy  channelbase.Admission `json:"groupPolicy" enum:"disabled,allowlist,pairing,open"`
-	SenderPolicy channelbase.Admission `json:"senderPolicy" enum:"allowlist,pairing,open"`
-	DMPolicy     channelbase.Admission `json:"dmPolicy" enum:"open,disabled"`
-	SessionScope router.Scope          `json:"sessionScope" enum:"user,thread,chat_thread,single"`
+	GroupPolicy  channelbase.Admission `json:"groupPolicy,omitzero" enum:"disabled,allowlist,pairing,open"`
+	SenderPolicy channelbase.Admission `json:"senderPolicy,omitzero" enum:"allowlist,pairing,open"`
+	DMPolicy     channelbase.Admission `json:"dmPolicy,omitzero" enum:"open,disabled"`
+	SessionScope router.Scope          `json:"sessionScope,omitzero" enum:"user,thread,chat_thread,single"`
 	// Room is what applies to direct chats, and to groups that say nothing else.
 	Room
 	// Groups are keyed by chat id, or by "*" for all.
-	Groups map[channelbase.ChatID]Room `json:"groups"`
+	Groups map[channelbase.ChatID]Room `json:"groups,omitzero"`
 
 	// Agent replaces the file's command, and adds to its variables.
-	Agent           Agent                    `json:"agent"`
-	Model           string                   `json:"model" holds:"id"`
-	ApprovalMode    channelbase.ApprovalMode `json:"approvalMode" enum:"default,plan,auto-edit,auto,yolo"`
-	ExcludeTools    []string                 `json:"excludeTools" holds:"id"`
-	CoreTools       []string                 `json:"coreTools" holds:"id"`
-	MCPServers      map[string]MCPServer     `json:"mcpServers"`
-	AllowMCPServers []string                 `json:"allowMcpServers" holds:"id"`
-	AgentCommands   []string                 `json:"agentCommands" holds:"id"`
+	Agent           Agent                    `json:"agent,omitzero"`
+	Model           string                   `json:"model,omitzero" holds:"id"`
+	ApprovalMode    channelbase.ApprovalMode `json:"approvalMode,omitzero" enum:"default,plan,auto-edit,auto,yolo"`
+	ExcludeTools    []string                 `json:"excludeTools,omitzero" holds:"id"`
+	CoreTools       []string                 `json:"coreTools,omitzero" holds:"id"`
+	MCPServers      map[string]MCPServer     `json:"mcpServers,omitzero"`
+	AllowMCPServers []string                 `json:"allowMcpServers,omitzero" holds:"id"`
+	AgentCommands   []string                 `json:"agentCommands,omitzero" holds:"id"`
 
-	CommandPrefix      string    `json:"commandPrefix"`
-	DisabledCommands   []string  `json:"disabledCommands" holds:"id"`
-	MaxConcurrentTurns int       `json:"maxConcurrentTurns" need:"positive"`
-	TurnTimeout        Duration  `json:"turnTimeout"`
-	SendRate           *SendRate `json:"sendRate"`
-	MonthlyCallQuota   *int      `json:"monthlyCallQuota"`
+	CommandPrefix      string    `json:"commandPrefix,omitzero"`
+	DisabledCommands   []string  `json:"disabledCommands,omitzero" holds:"id"`
+	MaxConcurrentTurns int       `json:"maxConcurrentTurns,omitzero" need:"positive"`
+	TurnTimeout        Duration  `json:"turnTimeout,omitzero"`
+	SendRate           *SendRate `json:"sendRate,omitzero"`
+	MonthlyCallQuota   *int      `json:"monthlyCallQuota,omitzero"`
 
-	MemberBudget Unenforced `json:"memberBudget"`
-	JobBudget    Unenforced `json:"jobBudget"`
-	Proactive    Unenforced `json:"proactive"`
-	Webhooks     Unenforced `json:"webhooks"`
+	MemberBudget *governor.Budget    `json:"memberBudget,omitzero"`
+	JobBudget    *governor.Budget    `json:"jobBudget,omitzero"`
+	Proactive    scheduler.Proactive `json:"proactive,omitzero"`
+	Webhooks     scheduler.Webhooks  `json:"webhooks,omitzero"`
+	Calendar     string              `json:"calendar,omitzero" holds:"path"`
+	Memory       Memory              `json:"memory,omitzero"`
 
 	// APIHost replaces the platform's own address.
-	APIHost string `json:"apiHost" holds:"url"`
+	APIHost string `json:"apiHost,omitzero" holds:"url"`
+	// AtSender starts an answer in a group by mentioning who asked.
+	AtSender bool `json:"atSender,omitzero"`
 	DingTalkKeys
 	FeishuKeys
 	QwenKeys
@@ -72,42 +77,42 @@ type Channel struct {
 
 // Room is the settings that can differ between groups.
 type Room struct {
-	Instructions      string                   `json:"instructions"`
-	Cwd               string                   `json:"cwd" holds:"path"`
-	DispatchMode      channelbase.DispatchMode `json:"dispatchMode" enum:"followup,collect,steer"`
-	RequireMention    *bool                    `json:"requireMention"`
-	Admins            []channelbase.UserID     `json:"admins"`
-	AllowedUsers      []channelbase.UserID     `json:"allowedUsers"`
-	Progress          channelbase.Progress     `json:"progress" enum:"off,reaction,card"`
-	GroupHistoryLimit *int                     `json:"groupHistoryLimit"`
-	Timezone          Zone                     `json:"timezone"`
-	Language          channelbase.Language     `json:"language" enum:"auto,en,zh"`
+	Instructions      string                   `json:"instructions,omitzero"`
+	Cwd               string                   `json:"cwd,omitzero" holds:"path"`
+	DispatchMode      channelbase.DispatchMode `json:"dispatchMode,omitzero" enum:"followup,collect,steer"`
+	RequireMention    *bool                    `json:"requireMention,omitzero"`
+	Admins            []channelbase.UserID     `json:"admins,omitzero"`
+	AllowedUsers      []channelbase.UserID     `json:"allowedUsers,omitzero"`
+	Progress          channelbase.Progress     `json:"progress,omitzero" enum:"off,reaction,card"`
+	GroupHistoryLimit *int                     `json:"groupHistoryLimit,omitzero"`
+	Timezone          Zone                     `json:"timezone,omitzero"`
+	Language          channelbase.Language     `json:"language,omitzero" enum:"auto,en,zh"`
 
-	Approval   governor.ApprovalSettings `json:"approval"`
-	Budget     Unenforced                `json:"budget"`
-	QuietHours Unenforced                `json:"quietHours"`
+	Approval   governor.ApprovalSettings `json:"approval,omitzero"`
+	Budget     *governor.Budget          `json:"budget,omitzero"`
+	QuietHours *scheduler.QuietHours     `json:"quietHours,omitzero"`
 }
 
 // SendRate paces messages. A limit that is left out stays the platform's, and 0 is none.
 type SendRate struct {
-	PerSecond        *float64 `json:"perSecond"`
-	PerChatPerMinute *int     `json:"perChatPerMinute"`
+	PerSecond        *float64 `json:"perSecond,omitzero"`
+	PerChatPerMinute *int     `json:"perChatPerMinute,omitzero"`
 }
 
 // MCPServer is a source of tools, written as in Qwen Code.
 type MCPServer struct {
 	// Type is needed only to say that URL is not SSE.
-	Type    string            `json:"type" enum:"stdio,http,sse"`
-	Command string            `json:"command" holds:"program"`
-	Args    []string          `json:"args" holds:"argument"`
-	Env     map[string]string `json:"env" holds:"variable"`
-	HTTPURL string            `json:"httpUrl" holds:"url"`
-	URL     string            `json:"url" holds:"url"`
-	Headers map[string]string `json:"headers" holds:"variable"`
+	Type    string            `json:"type,omitzero" enum:"stdio,http,sse"`
+	Command string            `json:"command,omitzero" holds:"program"`
+	Args    []string          `json:"args,omitzero" holds:"argument"`
+	Env     map[string]string `json:"env,omitzero" holds:"variable"`
+	HTTPURL string            `json:"httpUrl,omitzero" holds:"url"`
+	URL     string            `json:"url,omitzero" holds:"url"`
+	Headers map[string]string `json:"headers,omitzero" holds:"variable"`
 
-	Description Unused `json:"description"`
-	Timeout     Unused `json:"timeout"`
-	Trust       Unused `json:"trust"`
+	Description Unused `json:"description,omitzero"`
+	Timeout     Unused `json:"timeout,omitzero"`
+	Trust       Unused `json:"trust,omitzero"`
 }
 
 func (s *MCPServer) check(d *decoder, at Path) {
@@ -121,7 +126,14 @@ func (c *Channel) check(d *decoder, at Path) {
 	if _, taken := c.MCPServers["qtag"]; taken {
 		d.fail(at.Key("mcpServers", "qtag"), "is the name of qtag's own server")
 	}
+	c.Room.check(d, at)
 	c.checkApprovals(d, at)
+	c.checkWebhooks(d, at)
+	c.FeishuKeys.check(d, at)
+	d.failEach(at.Key("memberBudget"), c.MemberBudget.Validate())
+	d.failEach(at.Key("jobBudget"), c.JobBudget.Validate())
+	d.failEach(at, c.Proactive.Validate())
+	d.checkCalendar(c.Calendar, at)
 	if _, blank := c.Groups[""]; blank {
 		d.fail(at.Key("groups", ""), `a group's key is its chat id, or "*"`)
 	}

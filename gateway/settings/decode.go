@@ -2,6 +2,7 @@ package settings
 
 import (
 	"encoding"
+	"encoding/json"
 	"fmt"
 	"math"
 	"reflect"
@@ -44,7 +45,7 @@ type checker interface {
 
 func newDecoder(name string, text []byte, environ []string) *decoder {
 	d := &decoder{
-		origin: &origin{name: name, lines: map[Path]int{}, variables: map[string]string{}},
+		origin: newOrigin(name),
 		faulty: map[Path]bool{}, declared: map[string]bool{}, fields: map[reflect.Type][]field{},
 	}
 	for offset, b := range text {
@@ -70,6 +71,12 @@ func (d *decoder) fail(field Path, format string, args ...any) {
 	if !d.faulty[field] {
 		d.faulty[field] = true
 		d.problems = append(d.problems, Problem{d.line(field), field, fmt.Sprintf(format, args...)})
+	}
+}
+
+func (d *decoder) failOn(at place, err error) {
+	if err != nil {
+		d.fail(at.path, "%s", strings.TrimPrefix(err.Error(), at.key+": "))
 	}
 }
 
@@ -105,12 +112,15 @@ func (d *decoder) decode(node hujson.Value, into reflect.Value, at place) {
 	case *Channels:
 		d.decodeChannels(node, target, at)
 	case encoding.TextUnmarshaler:
-		text := literal.String()
-		if node.Value.Kind() != '"' {
-			text = kindNames[node.Value.Kind()]
+		// A bare number gets the type's own message, which shows what to write.
+		if node.Value.Kind() == '0' || d.expect(node, '"', at) {
+			d.failOn(at, target.UnmarshalText([]byte(literal.String())))
 		}
-		if err := target.UnmarshalText([]byte(text)); err != nil {
-			d.fail(at.path, "%v", err)
+	case json.Unmarshaler: // An object that has a short form too.
+		if node.Value.Kind() == '"' {
+			d.failOn(at, target.UnmarshalJSON(literal))
+		} else {
+			d.decodeKind(node, into, at)
 		}
 	default:
 		d.decodeKind(node, into, at)

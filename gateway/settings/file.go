@@ -1,39 +1,68 @@
 package settings
 
 import (
+	"net"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/tailscale/hujson"
+
+	"qtag/governor"
 )
 
 // File is the settings. Get one from [Load] or [Parse].
 type File struct {
-	Channels Channels `json:"channels"`
+	Channels Channels `json:"channels,omitzero"`
 	// Agent serves every channel that has none of its own.
-	Agent Agent `json:"agent"`
+	Agent Agent `json:"agent,omitzero"`
 	// Env supplies variables that the environment lacks.
-	Env map[string]string `json:"env"`
+	Env map[string]string `json:"env,omitzero"`
 	// Proxy carries the calls of the adapters and the agent.
-	Proxy string `json:"proxy" holds:"url" scheme:"http"`
+	Proxy string `json:"proxy,omitzero" holds:"url" scheme:"http"`
 	// Timezone is for channels that name none. The default is the host's.
-	Timezone Zone `json:"timezone"`
+	Timezone Zone `json:"timezone,omitzero"`
 
-	Budget Unenforced `json:"budget"`
-	Audit  Unenforced `json:"audit"`
-	Admin  Unenforced `json:"admin"`
+	// Budget is for all channels together.
+	Budget *governor.Budget `json:"budget,omitzero"`
+	Prices governor.Prices  `json:"prices,omitzero"`
+	Audit  Audit            `json:"audit,omitzero"`
+	// Calendar and Memory are for channels that have none of their own.
+	Calendar string       `json:"calendar,omitzero" holds:"path"`
+	Memory   SharedMemory `json:"memory,omitzero"`
+	// WebhookListen is the host and port at which webhooks are received.
+	WebhookListen string     `json:"webhookListen,omitzero" holds:"argument"`
+	Admin         Unenforced `json:"admin,omitzero"`
 
 	origin *origin
+}
+
+// Audit is the settings of the audit trail.
+type Audit struct {
+	// Retention is how long rows are kept. The default is for ever.
+	Retention Duration `json:"retention,omitzero"`
+}
+
+// Memory is the settings of rooms' memory.
+type Memory struct {
+	// DistillEvery is a number of members' turns, and 0 is never.
+	DistillEvery *int `json:"distillEvery,omitzero"`
+}
+
+// SharedMemory is the top-level "memory", where Qwen Code has keys too.
+type SharedMemory Memory
+
+func (*SharedMemory) foreign(_ *decoder, _ hujson.Value, _ place, nearMiss bool) bool {
+	return !nearMiss
 }
 
 // Agent says how to reach the coding agent.
 type Agent struct {
 	// Command starts it. The default is "qwen --acp".
-	Command []string `json:"command" holds:"program"`
+	Command []string `json:"command,omitzero" holds:"program"`
 	// Env adds to its environment.
-	Env    map[string]string `json:"env" holds:"variable"`
-	Daemon Unenforced        `json:"daemon"`
+	Env    map[string]string `json:"env,omitzero" holds:"variable"`
+	Daemon Unenforced        `json:"daemon,omitzero"`
 }
 
 func (a *Agent) check(d *decoder, at Path) {
@@ -48,6 +77,17 @@ func (a *Agent) check(d *decoder, at Path) {
 }
 
 func (f *File) check(d *decoder, at Path) {
+	d.failEach(at.Key("budget"), f.Budget.Validate())
+	d.failEach(at.Key("prices"), f.Prices.Validate())
+	d.checkCalendar(f.Calendar, at)
+	if _, _, err := net.SplitHostPort(f.WebhookListen); f.WebhookListen != "" && err != nil {
+		d.fail(at.Key("webhookListen"), `must be a host and a port, such as "127.0.0.1:8787"`)
+	}
+	for _, name := range f.Channels.Names() {
+		if len(f.Channels[name].Webhooks.Sources) > 0 && f.WebhookListen == "" {
+			d.warn(at.Key("channels", name, "webhooks"), "no port receives these webhooks until webhookListen is set")
+		}
+	}
 	if len(f.Channels) == 0 && len(d.problems) == 0 {
 		d.fail(at.Key("channels"), "needs at least one channel of type dingtalk or feishu")
 	}
@@ -56,7 +96,7 @@ func (f *File) check(d *decoder, at Path) {
 // qwenKeys are the top-level keys of Qwen Code 0.24, and of its older, flat
 // files where they are also keys of a channel.
 const qwenKeys = `$schema $version advanced advisorModel agents artifact compactionModel context disableAllHooks dualOutput
-	experimental fastModel general goals hooks ide imageModel mcp mcpServers memory model modelFallbacks modelPricing
+	experimental fastModel general goals hooks ide imageModel mcp mcpServers model modelFallbacks modelPricing
 	modelProviders omni outboundCorrelation output permissions plansDirectory policy privacy providerProtocol review
 	security serve skills slashCommands stopHookBlockingCap telemetry tools ui visionBridgeTimeoutMs visionModel
 	voiceModel worktree approvalMode coreTools excludeTools`

@@ -10,6 +10,7 @@ import (
 	"github.com/tailscale/hujson"
 
 	"qtag/internal/typed"
+	"qtag/scheduler"
 )
 
 // Unused is a key of Qwen Code's that draws a warning and has no effect.
@@ -28,6 +29,9 @@ func (d *decoder) fieldsOf(t reflect.Type) []field {
 	if _, known := d.fields[t]; !known {
 		for _, f := range reflect.VisibleFields(t) {
 			if key, _, _ := strings.Cut(f.Tag.Get("json"), ","); key != "" {
+				if t == reflect.TypeFor[scheduler.WebhookSource]() && key == "secret" {
+					f.Tag = `holds:"credential"`
+				}
 				d.fields[t] = append(d.fields[t], field{key, f})
 			}
 		}
@@ -101,6 +105,9 @@ func (d *decoder) unknown(value hujson.Value, into reflect.Value, at place) {
 	}
 	if into.Type() == reflect.TypeFor[Room]() && slices.Contains(d.keysOf(reflect.TypeFor[Channel]()), at.key) {
 		d.fail(at.path, "cannot differ between groups; set it on the channel")
+	}
+	if into.Type() == reflect.TypeFor[Channel]() && slices.Contains(d.keysOf(reflect.TypeFor[File]()), at.key) {
+		d.fail(at.path, "cannot differ between channels; set it at the top of the file")
 	}
 	d.fail(at.path, "unknown key; the nearest known one is %q", known)
 }

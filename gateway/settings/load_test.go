@@ -74,29 +74,35 @@ func TestMistakesAreNamedByLineAndField(t *testing.T) {
 	for keys, want := range map[string]string{
 		`"groupPolcy": "open"`: `groupPolcy: unknown key; the nearest known one is "groupPolicy"`,
 		`"Admins": []`:         `Admins: unknown key; the nearest known one is "admins"`,
-		`"groups": {"*": {"require_mention": true}}`:    `groups."*".require_mention: unknown key; the nearest known one is "requireMention"`,
-		`"groups": {"g": {"model": "m"}}`:               `groups.g.model: cannot differ between groups; set it on the channel`,
-		`"groups": {"g": null}`:                         `groups.g: must be an object in { }, not null`,
-		`"groups": ["g"]`:                               `groups: must be an object in { }, not a list in [ ]`,
-		`"clientId": "again"`:                           `clientId: is set twice; the first is on line 2`,
-		`"senderPolicy": "disabled"`:                    `senderPolicy: "disabled" is not one of: allowlist, pairing, open`,
-		`"requireMention": "false"`:                     `requireMention: must be true or false, not text in quotes`,
-		`"admins": ["a", 123]`:                          `admins[1]: must be text in quotes, not a number`,
-		`"maxConcurrentTurns": 0`:                       `maxConcurrentTurns: must be more than 0`,
-		`"maxConcurrentTurns": 1.5`:                     `maxConcurrentTurns: must be a whole number`,
-		`"monthlyCallQuota": 1e999`:                     `monthlyCallQuota: is too large`,
-		`"sendRate": {"perSecond": -1}`:                 `sendRate.perSecond: cannot be negative`,
-		`"turnTimeout": 30`:                             `turnTimeout: must be a length of time above zero, such as "90s", "5m", "2h" or "30d", not "a number"`,
-		`"timezone": "Mars/Base"`:                       `timezone: must be a time zone such as "Asia/Shanghai" or "UTC", not "Mars/Base"`,
-		`"cwd": "$NOWHERE/src"`:                         `cwd: the variable NOWHERE is not set, or is empty`,
-		`"cwd": "${BLANK}/src"`:                         `cwd: the variable BLANK is not set, or is empty`,
-		`"cwd": "${oops"`:                               `cwd: a variable is written $NAME or ${NAME}, and a dollar sign $$`,
-		`"apiHost": "ftp://x"`:                          `apiHost: must be an address such as https://example.com`,
-		`"agent": {"command": []}`:                      `agent.command: needs a program, as in ["qwen", "--acp"]`,
-		`"mcpServers": {"x": {"args": []}}`:             `mcpServers.x: needs exactly one of command, httpUrl and url`,
-		`"mcpServers": {"qtag": {"command": "x"}}`:      `mcpServers.qtag: is the name of qtag's own server`,
-		`"approval": {"polcy": "consensus"}`:            `approval.polcy: unknown key; the nearest known one is "policy"`,
-		`"approval": {"approvers": ["a"], "quorum": 2}`: `approval.quorum: 2 is more than the 1 approvers`,
+		`"groups": {"*": {"require_mention": true}}`:                `groups."*".require_mention: unknown key; the nearest known one is "requireMention"`,
+		`"groups": {"g": {"model": "m"}}`:                           `groups.g.model: cannot differ between groups; set it on the channel`,
+		`"groups": {"g": null}`:                                     `groups.g: must be an object in { }, not null`,
+		`"groups": ["g"]`:                                           `groups: must be an object in { }, not a list in [ ]`,
+		`"clientId": "again"`:                                       `clientId: is set twice; the first is on line 2`,
+		`"senderPolicy": "disabled"`:                                `senderPolicy: "disabled" is not one of: allowlist, pairing, open`,
+		`"requireMention": "false"`:                                 `requireMention: must be true or false, not text in quotes`,
+		`"admins": ["a", 123]`:                                      `admins[1]: must be text in quotes, not a number`,
+		`"maxConcurrentTurns": 0`:                                   `maxConcurrentTurns: must be more than 0`,
+		`"maxConcurrentTurns": 1.5`:                                 `maxConcurrentTurns: must be a whole number`,
+		`"monthlyCallQuota": 1e999`:                                 `monthlyCallQuota: is too large`,
+		`"sendRate": {"perSecond": -1}`:                             `sendRate.perSecond: cannot be negative`,
+		`"turnTimeout": 30`:                                         `turnTimeout: must be a length of time above zero, such as "90s", "5m", "2h" or "30d", not "30"`,
+		`"timezone": "Mars/Base"`:                                   `timezone: must be a time zone such as "Asia/Shanghai" or "UTC", not "Mars/Base"`,
+		`"cwd": "$NOWHERE/src"`:                                     `cwd: the variable NOWHERE is not set, or is empty`,
+		`"cwd": "${BLANK}/src"`:                                     `cwd: the variable BLANK is not set, or is empty`,
+		`"cwd": "${oops"`:                                           `cwd: a variable is written $NAME or ${NAME}, and a dollar sign $$`,
+		`"apiHost": "ftp://x"`:                                      `apiHost: must be an address such as https://example.com`,
+		`"agent": {"command": []}`:                                  `agent.command: needs a program, as in ["qwen", "--acp"]`,
+		`"mcpServers": {"x": {"args": []}}`:                         `mcpServers.x: needs exactly one of command, httpUrl and url`,
+		`"mcpServers": {"qtag": {"command": "x"}}`:                  `mcpServers.qtag: is the name of qtag's own server`,
+		`"budget": {"unit": "tokens", "limit": -1}`:                 `budget.limit: cannot be negative`,
+		`"prices": {}`:                                              `prices: cannot differ between channels; set it at the top of the file`,
+		`"quietHours": "22:00-25:00"`:                               `quietHours.end: "25:00" is not a time of day such as "22:00"`,
+		`"quietHours": {"strat": "22:00"}`:                          `quietHours.strat: unknown key; the nearest known one is "start"`,
+		`"memory": {"distilEvery": 1}`:                              `memory.distilEvery: unknown key; the nearest known one is "distillEvery"`,
+		`"webhooks": {"sources": {"ci": {"secretEnv": "NOWHERE"}}}`: `webhooks.sources.ci.secretEnv: names a variable that is not set, or is empty`,
+		`"approval": {"polcy": "consensus"}`:                        `approval.polcy: unknown key; the nearest known one is "policy"`,
+		`"approval": {"approvers": ["a"], "quorum": 2}`:             `approval.quorum: 2 is more than the 1 approvers`,
 	} {
 		assert.Equal(t, "s.json: line 3: channels.eng."+want, refusal(t, channel(keys)), keys)
 	}
@@ -205,11 +211,11 @@ func TestAQwenCodeFileStartsUnchanged(t *testing.T) {
 }
 
 func TestApprovalFallsBackKeyByKey(t *testing.T) {
-	c := parse(t, channel(`"approval": {"policy": "designated", "approvers": ["a", "b"]},
-		"groups": {"*": {"approval": {"policy": "consensus"}}, "g": {"approval": {"quorum": 2}}}`)).Channels["eng"]
+	file := parse(t, channel(`"approval": {"policy": "designated", "approvers": ["a", "b"]},
+		"groups": {"*": {"approval": {"policy": "consensus"}}, "g": {"approval": {"quorum": 2}}}`))
 	assert.Equal(t, governor.ApprovalSettings{Policy: governor.PolicyConsensus, Approvers: []channelbase.UserID{"a", "b"}, Quorum: 2},
-		c.ApprovalIn(channelbase.Chat{ID: "g", Kind: channelbase.ChatGroup}))
-	assert.Equal(t, governor.PolicyDesignated, c.ApprovalIn(channelbase.Chat{ID: "g", Kind: channelbase.ChatDirect}).Policy)
+		file.ApprovalIn(group("g")))
+	assert.Equal(t, governor.PolicyDesignated, file.ApprovalIn(direct("g")).Policy)
 }
 
 func TestNoSlipInAPolicyKeyPasses(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"qtag/scheduler/workdays"
 )
 
 // Problem is something wrong with one setting, or worth a warning.
@@ -71,10 +73,15 @@ type origin struct {
 	name, path string
 	lines      map[Path]int
 	variables  map[string]string
+	calendars  map[string]*workdays.Calendar
 	warnings   []Problem
 	secrets    []string
 	// literal says that a credential is written in the file itself.
 	literal bool
+}
+
+func newOrigin(name string) *origin {
+	return &origin{name: name, lines: map[Path]int{}, variables: map[string]string{}, calendars: map[string]*workdays.Calendar{}}
 }
 
 // line is that of a field or, if the file leaves it out, of what would hold it.

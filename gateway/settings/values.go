@@ -32,6 +32,9 @@ func (d *Duration) UnmarshalText(text []byte) error {
 // Zone is a time zone, written with its IANA name.
 type Zone struct{ Location *time.Location }
 
+// MarshalText implements [encoding.TextMarshaler].
+func (z Zone) MarshalText() ([]byte, error) { return []byte(z.Location.String()), nil }
+
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (z *Zone) UnmarshalText(text []byte) (err error) {
 	name := trim(string(text))

@@ -47,6 +47,8 @@ func script(t *acptest.Turn) {
 	case "remember":
 		_, err := t.CallMCP("qtag", "remember", map[string]any{"fact": rest})
 		t.Say(fmt.Sprintf("remembered: %v", err))
+	case "session":
+		t.Say(fmt.Sprintf("session: (%s)", t.Session))
 	case "linger":
 		t.Sleep(300 * time.Millisecond)
 		t.Say("finished")
