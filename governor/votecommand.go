@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"qtag/channelbase"
 	"qtag/internal/markdown"
-	"qtag/internal/typed"
 	"qtag/store"
 )
 
@@ -30,9 +30,9 @@ func (a *Approvals) commands() []channelbase.Command {
 
 // cutApprovalID splits an id from the remark after it. Chinese puts no space there.
 func cutApprovalID(args string) (id ApprovalID, rest string) {
-	word, rest := typed.Cut(strings.NewReplacer("，", "， ", "：", "： ", "。", "。 ").Replace(args))
-	if id, ok := ParseApprovalID(word); ok {
-		return id, rest
+	end := strings.IndexFunc(args+" ", func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",:，：。", r) })
+	if id, ok := ParseApprovalID(args[:end]); ok {
+		return id, strings.TrimSpace(strings.TrimLeft(args[end:], ",:，：。"))
 	}
 	return 0, args
 }
