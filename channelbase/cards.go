@@ -99,11 +99,11 @@ func (e *env) face(card storedCard, state CardState, text string, status Text) C
 }
 
 // voidQuestionCards closes the cards whose askers a restart has ended.
-func (o *outbox) voidQuestionCards(tx *store.Tx) error {
+func (o *outbox) voidQuestionCards(tx *store.Tx, share ChatID) error {
 	cards, err := store.All(tx, scanCard, selectCard+`live AND NOT EXISTS
 		(SELECT 1 FROM qtag_outbox o WHERE o.channel = $1 AND o.post = owner AND o.purpose = 'closing')`, o.name)
 	for _, card := range cards {
-		if err == nil && card.Kind == CardQuestion {
+		if err == nil && card.Kind == CardQuestion && (share == wholeChannel || share == card.Chat.ID) {
 			err = o.addClosing(tx, card.Chat, closing{Owner: card.owner, Status: say.cardVoid, Failed: true})
 		}
 	}

@@ -43,6 +43,7 @@ func assemble(ctx context.Context, config Config) (*ChannelBase, error) {
 		return nil, err
 	}
 	c := &ChannelBase{env: e, outbox: newOutbox(e)}
+	e.owner = &ownership{env: e, adopt: c.adopt}
 	c.commands = newCommands(c)
 	c.runner = newRunner(c)
 	c.inbox = &inbox{env: e, commands: c.commands, runner: c.runner, outbox: c.outbox}
@@ -70,27 +71,20 @@ func (c *ChannelBase) Run(ctx context.Context) error {
 	if c.started.Swap(true) {
 		return fmt.Errorf("channel %q: Run was called twice", c.env.name)
 	}
-	// The parts are stopped below, in order, rather than all at once by ctx.
-	background, stopBackground := context.WithCancel(context.WithoutCancel(ctx))
-	var helpers sync.WaitGroup
-	defer helpers.Wait()
-	defer stopBackground()
-	helpers.Go(func() { c.env.observe(background) })
-	helpers.Go(func() { c.tidy(background) })
+	// Intake ends first, then the work on rooms, and last the helpers.
+	defer runUntilReturn(ctx, c.env.observe)()
+	defer runUntilReturn(ctx, c.tidy)()
+	ready := make(chan error, 1)
+	defer runUntilReturn(ctx, func(ctx context.Context) { c.serve(ctx, func(err error) { ready <- err }) })()
 
-	defer c.outbox.start(background)()
-	if err := c.outbox.resume(background); err != nil { // before any turn can ask a new question
-		return fmt.Errorf("channel %q: read the outbox: %w", c.env.name, err)
+	var err error
+	select {
+	case <-ctx.Done():
+	case err = <-ready:
 	}
-	defer c.runner.progress.start(background)()
-	defer c.runner.files.start(background)()
-	defer c.commands.start(background)()
-	defer c.runner.start(background)()
-
-	c.serving.Store(true)
-	defer c.serving.Store(false)
-	err := c.resume(background)
-	if err == nil {
+	if err == nil && ctx.Err() == nil {
+		c.serving.Store(true)
+		defer c.serving.Store(false)
 		err = c.env.config.Adapter.Run(ctx, c.inbox)
 	}
 	if err != nil && ctx.Err() == nil {
@@ -99,15 +93,15 @@ func (c *ChannelBase) Run(ctx context.Context) error {
 	return nil
 }
 
-// resume wakes every queue that has stored work. Commands go first, so that a
-// /cancel that was acknowledged is obeyed before its turn runs again.
-func (c *ChannelBase) resume(ctx context.Context) error {
-	for _, part := range []func(context.Context) error{c.commands.resume, c.runner.resume} {
-		if err := part(ctx); err != nil {
-			return fmt.Errorf("read the stored queues: %w", err)
-		}
+// runUntilReturn runs work past the end of ctx, until stop is called.
+func runUntilReturn(ctx context.Context, work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
 	}
-	return nil
 }
 
 // HandleInbound is [Inbox.HandleInbound], for a host that receives messages itself.

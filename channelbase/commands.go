@@ -102,16 +102,12 @@ func (cs *commands) start(ctx context.Context) (stop func()) {
 	}
 }
 
-func (cs *commands) resume(ctx context.Context) error {
-	chats, err := store.All(cs.db.Read(ctx), store.Column[ChatID],
-		`SELECT DISTINCT chat FROM qtag_inbox WHERE channel = $1 AND finished_at = 0 AND origin = 'command'`, cs.name)
-	for _, chat := range chats {
-		cs.lanes.Wake(chat)
-	}
-	return err
-}
-
 func (cs *commands) step(ctx context.Context, chat ChatID, _ <-chan struct{}) (more bool, err error) {
+	exit, owned := cs.owner.enter(chat)
+	if !owned {
+		return false, nil
+	}
+	defer exit()
 	e, found, err := store.One(cs.db.Read(ctx), scanEntry,
 		selectEntry+`WHERE channel = $1 AND chat = $2 AND finished_at = 0 AND origin = 'command' ORDER BY id LIMIT 1`, cs.name, chat)
 	if !found {

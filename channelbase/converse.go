@@ -32,7 +32,7 @@ func (r *runner) run(t *RunningTurn) (unfinished bool) {
 	}
 	t.end()
 	switch {
-	case errors.Is(err, errStopping):
+	case errors.Is(err, errStopping) || errors.Is(err, store.ErrLeaseLost):
 		return true
 	case errors.Is(err, ErrAgentDied) || errors.Is(err, ErrSessionGone):
 		r.log.Warn("the agent stopped during a turn", "ref", t.ID, "error", err)
@@ -113,6 +113,9 @@ func (r *runner) firstPrompt(t *RunningTurn, s *session, heard *transcript) erro
 func (r *runner) prompt(t *RunningTurn, s *session, heard *transcript, prompt Prompt) error {
 	if t.ctx.Err() != nil {
 		return context.Cause(t.ctx)
+	}
+	if !r.owner.valid() {
+		return store.ErrLeaseLost
 	}
 	t.prompted.Store(true)
 	heard.exchanged += len(prompt.Text)

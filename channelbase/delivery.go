@@ -11,13 +11,17 @@ import (
 	"qtag/store"
 )
 
-// closingAttempts bounds the calls spent on a card that only needs tidying.
-const closingAttempts = 3
+const (
+	// closingAttempts bounds the calls spent on a card that only needs tidying.
+	closingAttempts = 3
+	// cardPatience is how long words wait for a card that is being throttled.
+	cardPatience = 3 * time.Second
+)
 
 func (p *parcel) key() string { return p.post + "-" + strconv.Itoa(p.Index) }
 
-// chooseCard sets the card that a parcel replaces or becomes. Words get one
-// attempt by card, and go plain from then on.
+// chooseCard sets the card that a parcel replaces or becomes. Once that has
+// failed, its words go plain.
 func (o *outbox) chooseCard(p *parcel) error {
 	switch {
 	case o.adapter.cards == nil || p.attempts > 0 && p.purpose != purposeClosing:
@@ -102,6 +106,9 @@ func (o *outbox) failed(tx *store.Tx, p *parcel, failure error) error {
 	case p.purpose == purposeClosing && (advice.Permanent || p.attempts+1 >= closingAttempts):
 		o.log.Info("cannot close a card", "chat", p.chat.ID, "error", cause)
 		return o.delivered(tx, p)
+	case p.purpose != purposeClosing && p.card != nil && advice.RetryAfter > 0 && o.clock.Since(store.Time(p.createdAt)) < cardPatience:
+		// Only throttled: a plain message would fare no better, and leave the card stale.
+		return tx.Do(`UPDATE qtag_outbox SET retry_at = $1 WHERE id = $2`, store.Millis(o.clock.Now().Add(min(wait, cardPatience))), p.id)
 	case p.purpose != purposeClosing && p.card != nil:
 		wait = 0
 		if p.Closes != nil {
@@ -157,8 +164,8 @@ func (r *Records) Resend(ctx context.Context, id int64) (room Room, err error) {
 // Resend is [Records.Resend] for a running channel, which sends it at once.
 func (c *ChannelBase) Resend(ctx context.Context, id int64) error {
 	room, err := c.env.records.Resend(ctx, id)
-	if err == nil {
-		c.outbox.lanes.Wake(room.ID)
+	if err != nil {
+		return err
 	}
-	return err
+	return c.env.db.Write(ctx, func(tx *store.Tx) error { return c.outbox.wake(tx, room.ID) })
 }

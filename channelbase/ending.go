@@ -102,6 +102,7 @@ func answered(t *RunningTurn, heard *transcript) (end ending) {
 // make of it are one write.
 func (r *runner) conclude(tx *store.Tx, turn *Turn, end ending) error {
 	end.Turn, end.Detail = turn.ID, r.masker.Mask(end.Detail)
+	tx.AfterCommit(func() { r.logEnding(turn, end.Outcome) }) // before the room can quote its reference
 	purpose := purposeNotice
 	if end.State == StateAnswered {
 		purpose = purposeAnswer
@@ -131,11 +132,10 @@ func (r *runner) conclude(tx *store.Tx, turn *Turn, end ending) error {
 	event := turn.Event(EventFinished)
 	event.Outcome, event.Reason = &end.Outcome, end.Reason
 	r.report(tx, event)
-	tx.AfterCommit(func() {
-		r.logEnding(turn, end.Outcome)
-		r.progress.finished(turn.ID)
-		r.changes.notify(turn.ID.String())
-	})
+	tx.AfterCommit(func() { r.progress.finished(turn.ID) })
+	if !turn.Attended() {
+		tx.Notify(turn.ID.String(), "")
+	}
 	return nil
 }
 

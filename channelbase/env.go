@@ -31,8 +31,7 @@ type env struct {
 	masker  *secret.Masker
 	log     *slog.Logger
 	clock   clockwork.Clock
-	// changes wakes those who wait for a turn's outcome or a post's delivery.
-	changes watchers
+	owner   *ownership
 
 	hooks     []Hooks
 	recorders []func(*store.Tx, Event) error
@@ -122,7 +121,7 @@ func (e *env) access(ctx context.Context, chat Chat, member UserID) (access Acce
 func (e *env) persist(ctx context.Context, change func(*store.Tx) error) error {
 	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
 		err := e.db.Write(context.WithoutCancel(ctx), change)
-		if err == nil || errors.Is(err, store.ErrClosed) || errors.Is(err, errOvertaken) {
+		if err == nil || errors.Is(err, store.ErrClosed) || errors.Is(err, store.ErrLeaseLost) || errors.Is(err, errOvertaken) {
 			return err
 		}
 		e.log.Error("cannot write to the store; trying again", "error", err)

@@ -137,11 +137,9 @@ func (in *inbox) store(tx *store.Tx, a arrival) (err error) {
 	case a.refusal != nil:
 		return in.refuse(tx, a)
 	case a.turn.Origin == OriginCommand:
-		tx.AfterCommit(func() { in.commands.lanes.Wake(a.Chat.ID) })
-	default:
-		in.runner.enqueued(tx, a.turn)
+		return in.owner.wake(tx, nudge{a.Chat.ID, a.turn.ID}, func() { in.commands.lanes.Wake(a.Chat.ID) })
 	}
-	return nil
+	return in.runner.enqueued(tx, a.turn)
 }
 
 func (in *inbox) refuse(tx *store.Tx, a arrival) (err error) {

@@ -126,8 +126,11 @@ func (o *outbox) insert(tx *store.Tx, l letter, parts []part) error {
 			return err
 		}
 	}
-	tx.AfterCommit(func() { o.lanes.Wake(l.chat.ID) })
-	return nil
+	return o.wake(tx, l.chat.ID)
+}
+
+func (o *outbox) wake(tx *store.Tx, chat ChatID) error {
+	return o.owner.wake(tx, nudge{Chat: chat}, func() { o.lanes.Wake(chat) })
 }
 
 // split makes text safe to post and cuts it to the platform's size.

@@ -14,8 +14,9 @@ import (
 
 // pacer keeps a channel's sends within its [SendRate].
 type pacer struct {
-	clock   clockwork.Clock
-	limiter *rate.Limiter // nil for no limit
+	clock     clockwork.Clock
+	perSecond float64
+	limiter   *rate.Limiter // nil for no limit
 	// turnstile lets one ordinary send at a time wait on the limiter, so that an
 	// urgent one never has more than that ahead of it.
 	turnstile chan struct{}
@@ -26,11 +27,19 @@ type pacer struct {
 }
 
 func newPacer(pace SendRate, clock clockwork.Clock) *pacer {
-	p := &pacer{clock: clock, turnstile: make(chan struct{}, 1), perChat: pace.PerChatPerMinute, recent: map[ChatID][]time.Time{}}
+	p := &pacer{clock: clock, perSecond: pace.PerSecond, turnstile: make(chan struct{}, 1), perChat: pace.PerChatPerMinute, recent: map[ChatID][]time.Time{}}
 	if pace.PerSecond > 0 {
 		p.limiter = rate.NewLimiter(rate.Limit(pace.PerSecond), 1)
 	}
 	return p
+}
+
+// shareAmong leaves each replica its part of the channel's pace. A chat has one
+// owner, so its own pace needs no sharing.
+func (p *pacer) shareAmong(replicas int) {
+	if p.limiter != nil {
+		p.limiter.SetLimitAt(p.clock.Now(), rate.Limit(p.perSecond/float64(replicas)))
+	}
 }
 
 // chatDelay is how long until a chat may be sent to. The window slides, since

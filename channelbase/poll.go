@@ -44,7 +44,7 @@ func (p *Poll) Post(ctx context.Context) error {
 	if err := e.db.Write(ctx, func(tx *store.Tx) error { return p.turn.channel.outbox.add(tx, p.letter) }); err != nil {
 		return err
 	}
-	return e.changes.until(ctx, p.letter.id, func() (bool, error) {
+	return e.db.Until(ctx, p.letter.id, func() (bool, error) {
 		failure, unsent, err := store.One(e.read(), store.Column[string], `SELECT CASE WHEN failed_at > 0 THEN last_error ELSE '' END`+pollParts+
 			` ORDER BY failed_at DESC LIMIT 1`, e.name, p.letter.chat.ID, p.letter.id)
 		if failure != "" {

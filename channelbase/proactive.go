@@ -146,8 +146,7 @@ func (c *ChannelBase) enqueue(tx *store.Tx, key string, turn *Turn) (TurnID, err
 	if _, err := e.insert(tx, key, turn, StateWaiting, ""); err != nil {
 		return 0, err
 	}
-	c.runner.enqueued(tx, turn)
-	return turn.ID, nil
+	return turn.ID, c.runner.enqueued(tx, turn)
 }
 
 // PushProactive posts markdown with no turn. It returns once the text is
@@ -159,9 +158,9 @@ func (c *ChannelBase) PushProactive(ctx context.Context, chat Chat, text string)
 	return c.env.db.Write(ctx, func(tx *store.Tx) error { return c.Post(tx, Post{Chat: chat, Text: Verbatim(text)}) })
 }
 
-// Await waits until a turn is over. Its answer may still be on its way.
+// Await waits until a proactive turn is over. Its answer may still be on its way.
 func (c *ChannelBase) Await(ctx context.Context, id TurnID) (outcome Outcome, err error) {
-	err = c.env.changes.until(ctx, id.String(), func() (bool, error) {
+	err = c.env.db.Until(ctx, id.String(), func() (bool, error) {
 		outcome, err = c.Outcome(ctx, id)
 		return outcome.State.Final(), err
 	})

@@ -49,22 +49,28 @@ func newProgress(e *env, o *outbox) *progress {
 func (p *progress) start(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	p.lanes.Start(ctx)
-	if err := p.removeStale(ctx); err != nil {
-		p.log.Warn("cannot list the reactions of an earlier run", "error", err)
-	}
 	return func() {
 		limit := p.clock.AfterFunc(drainTimeout/2, cancel)
 		p.lanes.Stop()
 		limit.Stop()
 		cancel()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		for _, m := range p.marks {
+			if !m.over {
+				m.timer.Stop()
+			}
+		}
+		clear(p.marks)
 	}
 }
 
-func (p *progress) removeStale(ctx context.Context) error {
+// adopt removes the reactions that an earlier owner left.
+func (p *progress) adopt(tx *store.Tx, share ChatID) error {
 	if p.adapter.reactor == nil {
 		return nil
 	}
-	return store.Each(p.db.Read(ctx), func(row store.Row) error {
+	return store.Each(tx, func(row store.Row) error {
 		var (
 			id   TurnID
 			body []byte
@@ -76,12 +82,14 @@ func (p *progress) removeStale(ctx context.Context) error {
 		if err := json.Unmarshal(body, m); err != nil {
 			return err
 		}
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.marks[id] = m
-		p.lanes.Wake(id)
+		tx.AfterCommit(func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.marks[id] = m
+			p.lanes.Wake(id)
+		})
 		return nil
-	}, `SELECT turn, body FROM qtag_marks WHERE channel = $1`, p.name)
+	}, `SELECT turn, body FROM qtag_marks WHERE channel = $1 AND $2 IN ('', chat)`, p.name, share)
 }
 
 func (p *progress) queued(turn *Turn, style Progress) {
@@ -91,6 +99,9 @@ func (p *progress) queued(turn *Turn, style Progress) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	id := turn.ID
+	if p.marks[id] != nil {
+		return
+	}
 	p.marks[id] = &mark{Chat: turn.Room.Chat, Message: turn.Requests[0].Message, timer: p.clock.AfterFunc(progressDelay, func() { p.lanes.Wake(id) })}
 }
 
@@ -131,6 +142,11 @@ func (p *progress) step(ctx context.Context, id TurnID, _ <-chan struct{}) (more
 }
 
 func (p *progress) show(ctx context.Context, id TurnID, m *mark) (err error) {
+	// News from another replica can be overtaken by the end of its turn.
+	if _, unfinished, err := store.One(p.read(), store.Column[int], `SELECT 1 FROM qtag_inbox WHERE id = $1 AND finished_at = 0`, id); !unfinished {
+		p.finished(id)
+		return err
+	}
 	if !p.outbox.sparesCall(m.Chat.ID) {
 		return nil
 	}
@@ -144,7 +160,7 @@ func (p *progress) show(ctx context.Context, id TurnID, m *mark) (err error) {
 	if err != nil {
 		return err
 	}
-	_, err = p.db.Exec(ctx, `INSERT INTO qtag_marks (turn, channel, body) VALUES ($1, $2, $3)`, id, p.name, string(body))
+	_, err = p.db.Exec(ctx, `INSERT INTO qtag_marks (turn, channel, chat, body) VALUES ($1, $2, $3, $4)`, id, p.name, m.Chat.ID, string(body))
 	return err
 }
 

@@ -43,6 +43,8 @@ type Backlog struct {
 type RoomRecord struct {
 	Room
 	Backlog
+	// Owner is the replica that serves it, or last did, where there are several.
+	Owner    string    `json:"owner,omitempty"`
 	ActiveAt time.Time `json:"activeAt,omitzero"`
 	// ShutOut is why the room itself was refused at its last message, if it was.
 	ShutOut Reason `json:"shutOut,omitempty"`
@@ -59,10 +61,11 @@ func (r *Records) Rooms(ctx context.Context, channel string) ([]RoomRecord, erro
 	}
 	return store.All(r.db.Read(ctx), func(row store.Row) (room RoomRecord, err error) {
 		var active, refused int64
-		err = row.Scan(&room.Channel, &room.ID, &room.Kind, &room.Title, &room.Peer, &room.ShutOut, &active, &room.Refusal, &refused)
+		err = row.Scan(&room.Channel, &room.ID, &room.Kind, &room.Title, &room.Peer, &room.ShutOut, &active, &room.Refusal, &refused, &room.Owner)
 		room.ActiveAt, room.RefusedAt, room.Backlog = store.Time(active), store.Time(refused), backlogs[roomKey{room.Channel, room.ID}]
 		return room, err
-	}, `SELECT channel, chat, kind, title, peer, shut_out, active_at, refusal, refused_at FROM qtag_rooms
+	}, `SELECT channel, chat, kind, title, peer, shut_out, active_at, refusal, refused_at,
+			COALESCE((SELECT MAX(replica) FROM qtag_owners o WHERE o.channel = r.channel AND o.chat IN ('', r.chat)), '') FROM qtag_rooms r
 		WHERE $1 IN ('', channel) ORDER BY active_at DESC, channel, chat`, channel)
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"qtag/router"
 	"qtag/store"
 )
 
@@ -35,17 +36,22 @@ func (r *runner) recover(ctx context.Context, e *entry) error {
 // cancelEntry ends a waiting turn, or tells a running one to end. That is stored,
 // so a crash in between does not bring the turn back.
 func (r *runner) cancelEntry(tx *store.Tx, e *entry, by Member) error {
+	if err := r.owner.wake(tx, nudge{e.Room.ID, e.ID}, func() { r.interrupt(e.Route, e.ID) }); err != nil {
+		return err
+	}
 	if e.state == StateWaiting {
 		return r.conclude(tx, &e.Turn, ending{Outcome: Outcome{
 			State: StateCancelled, Reason: ReasonCancelled, Detail: "by " + cmp.Or(string(by.ID), "the host"),
 		}})
 	}
-	tx.AfterCommit(func() {
-		if turn := r.on(e.Route); turn != nil && turn.ID == e.ID {
-			turn.Cancel(&Refusal{Reason: ReasonCancelled})
-		}
-	})
 	return tx.Do(`UPDATE qtag_inbox SET reason = $1 WHERE id = $2`, ReasonCancelled, e.ID)
+}
+
+// interrupt cancels a turn if it is the one running on a route.
+func (r *runner) interrupt(route router.Key, id TurnID) {
+	if turn := r.on(route); turn != nil && turn.ID == id {
+		turn.Cancel(&Refusal{Reason: ReasonCancelled})
+	}
 }
 
 // Cancel ends one of the channel's turns, waiting or running, as part of a

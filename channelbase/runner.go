@@ -63,39 +63,36 @@ func (r *runner) start(ctx context.Context) (stop func()) {
 		r.lanes.Stop()
 		grace.Stop()
 		stopWork(errStopping)
+		if r.db.Shared() { // another replica may add to them before they come back
+			r.sessions.closeIdle(context.WithoutCancel(ctx), 0)
+		}
 	}
-}
-
-func (r *runner) resume(ctx context.Context) error {
-	routes, err := store.All(r.db.Read(ctx), store.Column[router.Key], `SELECT route FROM qtag_inbox
-		WHERE channel = $1 AND finished_at = 0 AND origin <> 'command' GROUP BY route ORDER BY MIN(id)`, r.name)
-	for _, route := range routes {
-		r.lanes.Wake(route)
-	}
-	return err
 }
 
 // enqueued follows the insertion of a turn.
-func (r *runner) enqueued(tx *store.Tx, turn *Turn) {
+func (r *runner) enqueued(tx *store.Tx, turn *Turn) error {
 	r.report(tx, turn.Event(EventRequested))
 	settings := r.settings(turn.Room.Chat)
-	tx.AfterCommit(func() {
-		r.progress.queued(turn, settings.Progress)
-		if turn.Attended() && settings.DispatchMode == DispatchSteer {
-			r.steer(turn)
-		}
-		if len(turn.Requests[0].Attachments) > 0 {
-			r.files.lanes.Wake(turn.ID)
-		}
-		r.lanes.Wake(turn.Route)
-	})
+	return r.owner.wake(tx, nudge{turn.Room.ID, turn.ID}, func() { r.arrived(turn, settings) })
+}
+
+// arrived is the owner's part in that.
+func (r *runner) arrived(turn *Turn, settings RoomSettings) {
+	r.progress.queued(turn, settings.Progress)
+	if turn.Attended() && settings.DispatchMode == DispatchSteer {
+		r.steer(turn)
+	}
+	if len(turn.Requests[0].Attachments) > 0 {
+		r.files.lanes.Wake(turn.ID)
+	}
+	r.lanes.Wake(turn.Route)
 }
 
 // steer cancels the sender's own running turn. One that the agent has not heard
 // yet is left to run, or its message would be lost rather than amended.
 func (r *runner) steer(next *Turn) {
 	turn := r.on(next.Route)
-	if turn != nil && turn.Attended() && turn.Room.ID == next.Room.ID && turn.belongsTo(next.Requester().ID) && turn.prompted.Load() {
+	if turn != nil && turn.ID < next.ID && turn.Attended() && turn.Room.ID == next.Room.ID && turn.belongsTo(next.Requester().ID) && turn.prompted.Load() {
 		turn.Cancel(&Refusal{Reason: ReasonSteered})
 	}
 }
@@ -121,6 +118,11 @@ func (r *runner) step(ctx context.Context, route router.Key, _ <-chan struct{}) 
 	if head == nil || err != nil {
 		return false, err
 	}
+	exit, owned := r.owner.enter(head.Room.ID)
+	if !owned {
+		return false, nil
+	}
+	defer exit()
 	switch {
 	case head.state == StateRunning && head.checkpoint != "" && r.rejoiner != nil:
 		more, err = true, r.rejoin(ctx, head)

@@ -84,6 +84,7 @@ var schema = store.Schema{Name: "channelbase", Steps: []string{`
 	CREATE TABLE qtag_marks (
 		turn    BIGINT PRIMARY KEY,
 		channel TEXT NOT NULL,
+		chat    TEXT NOT NULL,
 		body    TEXT NOT NULL
 	);
 
@@ -96,6 +97,13 @@ var schema = store.Schema{Name: "channelbase", Steps: []string{`
 		body       TEXT NOT NULL
 	);
 	CREATE INDEX qtag_cards_live ON qtag_cards (channel, owner) WHERE live;
+
+	CREATE TABLE qtag_owners (
+		channel TEXT NOT NULL,
+		chat    TEXT NOT NULL,
+		replica TEXT NOT NULL,
+		PRIMARY KEY (channel, chat)
+	);
 
 	CREATE TABLE qtag_calls (
 		channel TEXT NOT NULL,

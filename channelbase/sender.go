@@ -3,6 +3,7 @@ package channelbase
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"qtag/internal/lanes"
@@ -53,23 +54,13 @@ func (o *outbox) start(ctx context.Context) (stop func()) {
 	}
 }
 
-// resume voids questions, whose askers are gone, and retries the rest at once.
-func (o *outbox) resume(ctx context.Context) error {
-	return o.db.Write(ctx, func(tx *store.Tx) error {
-		if err := tx.Do(`DELETE FROM qtag_outbox WHERE channel = $1 AND purpose = 'question' AND failed_at = 0`, o.name); err != nil {
-			return err
-		}
-		if err := o.voidQuestionCards(tx); err != nil {
-			return err
-		}
-		chats, err := store.All(tx, store.Column[ChatID], `UPDATE qtag_outbox SET retry_at = 0 WHERE channel = $1 AND failed_at = 0 RETURNING chat`, o.name)
-		tx.AfterCommit(func() {
-			for _, chat := range chats {
-				o.lanes.Wake(chat)
-			}
-		})
-		return err
-	})
+// adopt voids questions, whose askers are gone, and has the rest retried at once.
+func (o *outbox) adopt(tx *store.Tx, share ChatID) error {
+	const unsent = ` WHERE channel = $1 AND $2 IN ('', chat) AND failed_at = 0`
+	return errors.Join(
+		tx.Do(`DELETE FROM qtag_outbox`+unsent+` AND purpose = 'question'`, o.name, share),
+		tx.Do(`UPDATE qtag_outbox SET retry_at = 0`+unsent+` AND retry_at > 0`, o.name, share),
+		o.voidQuestionCards(tx, share))
 }
 
 // parcel is a row of the outbox, with the way to its room.
@@ -124,13 +115,18 @@ func (o *outbox) step(ctx context.Context, chat ChatID, woken <-chan struct{}) (
 		}
 		return ctx.Err() == nil, nil
 	}
+	exit, owned := o.owner.enter(chat)
+	if !owned {
+		return false, nil
+	}
+	defer exit()
 	if err := o.chooseCard(p); err != nil {
 		return false, err
 	}
 	if p.purpose == purposeClosing && p.card == nil {
 		return more, o.persist(o.sending, func(tx *store.Tx) error { return o.delivered(tx, p) })
 	}
-	if !o.pacer.wait(o.sending, chat, p.purpose.priority() == 0) {
+	if !o.pacer.wait(o.sending, chat, p.purpose.priority() == 0) || !o.owner.valid() {
 		return false, nil
 	}
 	failure := o.send(p)
@@ -138,7 +134,9 @@ func (o *outbox) step(ctx context.Context, chat ChatID, woken <-chan struct{}) (
 		return false, nil
 	}
 	err = o.persist(o.sending, func(tx *store.Tx) error {
-		tx.AfterCommit(func() { o.changes.notify(p.post) })
+		if p.purpose == purposeQuestion {
+			tx.Notify(p.post, "")
+		}
 		if err := o.calls.flush(tx); err != nil {
 			return err
 		}
@@ -152,5 +150,5 @@ func (o *outbox) step(ctx context.Context, chat ChatID, woken <-chan struct{}) (
 
 // sparesCall takes a platform call for progress, unless messages need it more.
 func (o *outbox) sparesCall(chat ChatID) bool {
-	return o.lanes.Busy(chat) == nil && o.pacer.chatDelay(chat) <= 0 && !o.calls.scarce() && o.pacer.spare()
+	return o.owner.valid() && o.lanes.Busy(chat) == nil && o.pacer.chatDelay(chat) <= 0 && !o.calls.scarce() && o.pacer.spare()
 }

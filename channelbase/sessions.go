@@ -189,8 +189,8 @@ func (ss *sessions) closeOldest(ctx context.Context, idleBy time.Time) bool {
 	return oldest != nil
 }
 
-func (ss *sessions) closeIdle(ctx context.Context) {
-	idleBy := ss.clock.Now().Add(-sessionIdleLimit)
+func (ss *sessions) closeIdle(ctx context.Context, idleFor time.Duration) {
+	idleBy := ss.clock.Now().Add(-idleFor)
 	for closed := true; closed && ctx.Err() == nil; {
 		closed = ss.closeOldest(ctx, idleBy)
 	}

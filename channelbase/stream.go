@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math/rand/v2"
 	"strings"
 	"sync"
 	"time"
@@ -98,7 +99,12 @@ func (ss *streams) stream(t *RunningTurn, heard *transcript) error {
 	interval := cmp.Or(ss.caps.FrameInterval, time.Second)
 	var shown frame
 	for gap, next := interval, interval; ; {
-		if now := heard.frame(); (!posted || now != shown) && ss.outbox.sparesCall(t.Room.ID) {
+		wait := gap
+		switch now := heard.frame(); {
+		case posted && now == shown:
+		case !ss.outbox.sparesCall(t.Room.ID):
+			wait = gap/2 + rand.N(gap) // or rooms that started together would all ask together again
+		default:
 			err := ss.show(&card, posted, now)
 			if failure, ok := errors.AsType[*SendError](err); err != nil && (!posted || ok && failure.Permanent) {
 				return err
@@ -107,8 +113,9 @@ func (ss *streams) stream(t *RunningTurn, heard *transcript) error {
 				shown = now
 			}
 			posted, gap, next = true, next, min(next*3/2, longestGap*interval)
+			wait = gap
 		}
-		if lanes.Sleep(t.ctx, ss.clock, gap) != nil {
+		if lanes.Sleep(t.ctx, ss.clock, wait) != nil {
 			return nil
 		}
 	}

@@ -29,7 +29,7 @@ func (c *ChannelBase) tidy(ctx context.Context) {
 			return
 		case <-ticker.Chan():
 		}
-		c.runner.sessions.closeIdle(ctx)
+		c.runner.sessions.closeIdle(ctx, sessionIdleLimit)
 		c.outbox.pacer.forgetIdle()
 		c.outbox.calls.save(ctx)
 		if minutes%60 != 0 {

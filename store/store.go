@@ -25,6 +25,8 @@ type Driver struct {
 	Handle *sql.DB
 	// Begin starts a transaction that excludes every other writer.
 	Begin string
+	// Cluster, if several processes share the database, takes the place of Begin.
+	Cluster Cluster
 	// Serial declares a primary key that rises and is never reused.
 	Serial string
 	// Close releases the handle and whatever else the driver holds.
@@ -44,6 +46,9 @@ func New(driver Driver) *DB {
 	db := &DB{driver: driver}
 	db.reads.source = driver.Handle
 	db.writer.driver = driver
+	if driver.Cluster != nil {
+		driver.Cluster.Listen(db.writer.listeners.tell)
+	}
 	db.close = sync.OnceValue(func() error {
 		db.writer.stop()
 		db.reads.close()

@@ -10,9 +10,11 @@ import (
 // Tx is one write in progress. It is valid only inside the function given to
 // [DB.Write].
 type Tx struct {
+	ctx        context.Context
 	conn       *sql.Conn
 	statements statements
 	committed  []func()
+	notices    []Notice
 	broken     error // the transaction is in an unknown state and must not commit
 }
 
@@ -21,11 +23,11 @@ func (tx *Tx) Exec(query string, args ...any) (changed int64, err error) {
 	if tx.broken != nil { // with the transaction gone, the statement would commit by itself
 		return 0, tx.broken
 	}
-	statement, err := tx.statements.get(context.Background(), query)
+	statement, err := tx.statements.get(tx.ctx, query)
 	if err != nil {
 		return 0, err
 	}
-	result, err := statement.ExecContext(context.Background(), args...)
+	result, err := statement.ExecContext(tx.ctx, args...)
 	if err != nil {
 		return 0, err
 	}
@@ -44,7 +46,7 @@ func (tx *Tx) Query(query string, args ...any) (*sql.Rows, error) {
 	if tx.broken != nil {
 		return nil, tx.broken
 	}
-	return view{context.Background(), &tx.statements}.Query(query, args...)
+	return view{tx.ctx, &tx.statements}.Query(query, args...)
 }
 
 // AfterCommit calls do once the write is durable, before Write returns, and
@@ -61,10 +63,10 @@ func (tx *Tx) Try(part func(*Tx) error) error {
 	if tx.broken != nil {
 		return tx.broken
 	}
-	callbacks := len(tx.committed)
+	callbacks, notices := len(tx.committed), len(tx.notices)
 	err := tx.call(part)
 	if err != nil && tx.broken == nil {
-		tx.committed = tx.committed[:callbacks]
+		tx.committed, tx.notices = tx.committed[:callbacks], tx.notices[:notices]
 		// A full disk makes SQLite drop the whole transaction, savepoint included.
 		if tx.Do("ROLLBACK TO SAVEPOINT qtag") != nil {
 			tx.broken = err
@@ -90,6 +92,6 @@ func (tx *Tx) call(change func(*Tx) error) (err error) {
 
 // script runs statements that are used once, and so are not worth keeping.
 func (tx *Tx) script(statements string) error {
-	_, err := tx.conn.ExecContext(context.Background(), statements)
+	_, err := tx.conn.ExecContext(tx.ctx, statements)
 	return err
 }

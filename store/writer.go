@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 )
 
 // maxBatch bounds how long the first write of a group waits for the last.
@@ -20,8 +22,10 @@ type write struct {
 // writer commits whatever is waiting as one group. It has no timer, so a lone
 // write is not delayed, and no goroutine while nothing waits.
 type writer struct {
-	driver Driver
-	tx     *Tx // the write connection; used by drain alone
+	driver    Driver
+	tx        *Tx // the write connection; used by drain alone
+	listeners listeners
+	failing   atomic.Bool // the latest group could not be committed
 
 	mu       sync.Mutex
 	waiting  []*write
@@ -50,7 +54,7 @@ func (w *writer) submit(change func(*Tx) error) error {
 func (w *writer) drain() {
 	for batch := w.take(); len(batch) > 0; batch = w.take() {
 		err := w.commit(batch)
-		if err != nil {
+		if w.failing.Store(err != nil); err != nil {
 			err = fmt.Errorf("store: %w", err)
 		}
 		for _, write := range batch {
@@ -73,11 +77,16 @@ func (w *writer) take() []*write {
 }
 
 func (w *writer) commit(batch []*write) error {
-	if err := w.begin(); err != nil {
+	stale := w.tx != nil
+	commit, err := w.begin()
+	if err != nil && stale && !errors.Is(err, ErrLeaseLost) { // the server may have restarted since
+		commit, err = w.begin()
+	}
+	if err != nil {
 		return err
 	}
 	tx := w.tx
-	defer func() { tx.committed, tx.broken = nil, nil }()
+	defer func() { tx.committed, tx.notices, tx.broken = nil, nil, nil }()
 	if len(batch) == 1 { // alone, it needs no savepoint
 		if batch[0].err = tx.call(batch[0].change); batch[0].err != nil {
 			w.rollback()
@@ -89,7 +98,7 @@ func (w *writer) commit(batch []*write) error {
 		}
 	}
 	if tx.broken == nil {
-		tx.broken = tx.Do("COMMIT")
+		tx.broken = commit()
 	}
 	if tx.broken != nil {
 		w.rollback()
@@ -98,23 +107,33 @@ func (w *writer) commit(batch []*write) error {
 	for _, do := range tx.committed {
 		do()
 	}
+	for _, notice := range tx.notices {
+		w.listeners.tell(notice)
+	}
 	return nil
 }
 
-func (w *writer) begin() error {
+func (w *writer) begin() (commit func() error, err error) {
 	if w.tx == nil {
 		conn, err := w.driver.Handle.Conn(context.Background())
 		if err != nil {
-			return err
+			return nil, err
 		}
-		w.tx = &Tx{conn: conn}
+		w.tx = &Tx{ctx: context.Background(), conn: conn}
 		w.tx.statements.source = conn
 	}
-	err := w.tx.Do(w.driver.Begin)
+	tx := w.tx
+	if w.driver.Cluster == nil {
+		commit, err = func() error { return tx.Do("COMMIT") }, tx.Do(w.driver.Begin)
+	} else if shared, failure := w.driver.Cluster.Begin(tx.conn); failure == nil {
+		commit, tx.ctx = func() error { return shared.Commit(tx.notices) }, shared.Context()
+	} else {
+		err = failure
+	}
 	if err != nil {
 		w.disconnect()
 	}
-	return err
+	return commit, err
 }
 
 func (w *writer) rollback() {
