@@ -148,7 +148,7 @@ func TestAReplicaThatLosesItsLeaseDropsItsTurnsAndJoinsAnew(t *testing.T) {
 	<-r.started
 	r.release <- struct{}{}
 
-	assert.Equal(t, "a done", a.Next(ops))
+	assert.Equal(t, "done", a.Next(ops))
 	assert.Equal(t, 2, a.Record(message).Runs)
 	after, err := a.Config.Store.Replicas(t.Context())
 	require.NoError(t, err)

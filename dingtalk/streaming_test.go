@@ -3,6 +3,7 @@ package dingtalk_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -102,13 +103,23 @@ func TestARejectedCardNeverCostsTheAnswer(t *testing.T) {
 
 func TestACardThatFailsToCloseSaysWhereTheAnswerIs(t *testing.T) {
 	setup{cards: true}.run(t, streams(10*time.Second), func(t *testing.T, o office) {
-		o.Fail(overQPS(dingtalktest.PathCardUpdate))
+		o.Fail(slices.Repeat([]dingtalktest.Fault{overQPS(dingtalktest.PathCardUpdate)}, 4)...)
 		o.say(message{Group: ops, Text: "status?"})
 		wait(time.Minute)
 		assert.Equal(t, streamed, o.lastPost().Text)
 		assert.Contains(t, o.card().Status, "next message")
 		assert.NotContains(t, o.card().Text, streamed)
 		assert.False(t, o.card().Live)
+	})
+}
+
+func TestAThrottledCloseIsTriedAgain(t *testing.T) {
+	setup{cards: true}.run(t, streams(10*time.Second), func(t *testing.T, o office) {
+		o.Fail(overQPS(dingtalktest.PathCardUpdate))
+		o.say(message{Group: ops, Text: "status?"})
+		wait(time.Minute)
+		assert.Contains(t, o.card().Text, streamed)
+		assert.Empty(t, o.posts())
 	})
 }
 
