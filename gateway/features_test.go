@@ -13,6 +13,7 @@ import (
 
 	"qtag/channelbase"
 	"qtag/dingtalk/dingtalktest"
+	"qtag/feishu/feishutest"
 	"qtag/gateway"
 	"qtag/gateway/admin"
 	"qtag/internal/gatewaytest"
@@ -92,4 +93,29 @@ func TestInteractiveCardsChooseTheDefaultProgress(t *testing.T) {
 		assert.Equal(t, want, g.Channel("eng").Settings(channelbase.Chat{}).Progress)
 		require.NoError(t, g.Close())
 	}
+}
+
+func TestBothPlatformsShareOneAgent(t *testing.T) {
+	site := gatewaytest.New(t)
+	feishu, err := feishutest.Start(feishutest.Config{})
+	require.NoError(t, err)
+	t.Cleanup(feishu.Close)
+	g, _ := start(t, site, configure(t, site, object{"channels": object{"ding": site.Channel(nil), "fei": object{
+		"type": "feishu", "clientId": feishu.ClientID, "clientSecret": feishu.ClientSecret, "apiHost": feishu.APIHost,
+		"groupPolicy": "open", "senderPolicy": "open", "progress": "off", "groupHistoryLimit": 5, "collapsible": true,
+	}}}))
+	require.NoError(t, feishu.WaitConnected(site.Context, 1))
+	for _, message := range []feishutest.Message{{Group: "oc_a", Text: "an aside", Unmentioned: true}, {Group: "oc_a", Text: "hello"}} {
+		_, err = feishu.Say(message)
+		require.NoError(t, err)
+	}
+	post, err := feishu.WaitPost(site.Context, "oc_a", 1)
+	require.NoError(t, err)
+	assert.Regexp(t, `(?s)an aside.*hello`, post.Text)
+	site.Ask("a", "hello", "hello")
+
+	status, err := g.Status(t.Context())
+	require.NoError(t, err)
+	require.Len(t, status.Agents, 1)
+	assert.Equal(t, 2, status.Agents[0].Sessions)
 }

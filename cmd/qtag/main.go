@@ -15,6 +15,7 @@ import (
 	_ "time/tzdata" // A container often has no zones of its own.
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"qtag/gateway"
 	"qtag/gateway/settings"
@@ -43,7 +44,7 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use: "qtag", Short: "Make a coding agent a resident of DingTalk and Feishu groups",
-		SilenceUsage: true, SilenceErrors: true,
+		SilenceUsage: true, SilenceErrors: true, PersistentPreRunE: refuseEmptyFlags,
 	}
 	if build, ok := debug.ReadBuildInfo(); ok {
 		root.Version = build.Main.Version
@@ -55,6 +56,16 @@ func newRoot() *cobra.Command {
 	return root
 }
 
+// refuseEmptyFlags keeps an unset shell variable from widening a room to everything.
+func refuseEmptyFlags(cmd *cobra.Command, _ []string) (err error) {
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if flag.Value.Type() == "string" && flag.Value.String() == "" {
+			err = fmt.Errorf("--%s is empty", flag.Name)
+		}
+	})
+	return err
+}
+
 func stateDir(cmd *cobra.Command) (string, error) {
 	if !cmd.Flag("state").Changed {
 		return gateway.DefaultStateDir()
@@ -64,10 +75,6 @@ func stateDir(cmd *cobra.Command) (string, error) {
 
 // pathFlag reads "~" itself, since a shell does not after "--flag=".
 func pathFlag(cmd *cobra.Command, name string) (string, error) {
-	path := cmd.Flag(name).Value.String()
-	if path == "" {
-		return "", fmt.Errorf("--%s is empty", name)
-	}
 	home, _ := os.UserHomeDir() // AbsolutePath says so if it is needed and missing.
-	return settings.AbsolutePath(path, home)
+	return settings.AbsolutePath(cmd.Flag(name).Value.String(), home)
 }

@@ -105,6 +105,7 @@ func TestUsageMistakes(t *testing.T) {
 	o := newOperator(t, nil)
 	assert.Contains(t, o.refused("why"), "usage: qtag why [channel] <room|message>")
 	assert.Contains(t, o.refused("pairing", "aprove", "X"), `unknown command "aprove"`)
+	assert.Contains(t, o.refused("budget", "top-up", "5", "--room", ""), "--room is empty")
 	o.State = ""
 	assert.Contains(t, o.refused("status"), "--state is empty")
 }

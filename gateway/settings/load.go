@@ -66,7 +66,7 @@ func Parse(name string, data []byte, environ []string) (*File, error) {
 	file := &File{origin: d.origin}
 	d.adoptEnv(root)
 	d.decode(root, reflect.ValueOf(file).Elem(), place{})
-	if err := d.origin.err(d.problems); err != nil {
+	if err := d.err(d.problems); err != nil {
 		return nil, err
 	}
 	return file, nil
