@@ -121,15 +121,16 @@ func (a *Approvals) settle(ctx context.Context, turn *channelbase.RunningTurn, i
 }
 
 func (r *approvalRow) decision() channelbase.Decision {
+	denial := approvalDenial(r.reason, approvalSay.outcome.With(r.ID, r.describeOutcome(r.reason, approvalMarkdownName)))
 	switch r.reason {
 	case ReasonApproved:
 		return channelbase.Decision{Verdict: channelbase.Allow, Reason: r.reason, By: r.lastVote().By}
 	case ReasonAnswered:
 		return channelbase.Decision{Verdict: channelbase.Allow, Reason: r.reason, By: r.lastVote().By, Answers: []string{r.lastVote().Answer}}
+	case ReasonDenied:
+		denial.By = r.lastVote().By
+		return denial
+	default:
+		return denial
 	}
-	decision := approvalDenial(r.reason, approvalSay.outcome.With(r.ID, r.describeOutcome(r.reason, approvalMarkdownName)))
-	if r.reason == ReasonDenied {
-		decision.By = r.lastVote().By
-	}
-	return decision
 }

@@ -11,16 +11,16 @@
 //
 // # Budgets
 //
-// The budget ledger counts what the agent reports spending, for the process, a
+// [Budgets] counts what the agent reports spending, for the process, a
 // channel, a room, a member or a job, and declines new turns past a limit.
 //
 // # Audit
 //
-// The audit trail stores every event in the write that causes it, in a hash
+// [Audit] stores every event in the write that causes it, in a hash
 // chain that shows whether a row was later changed or removed.
 //
 // # Pause
 //
-// A pause cancels the running turns of a room, a channel or everything, and
-// declines new ones until it is lifted.
+// [Pauses] cancels the running turns of a room, a channel or everything, and
+// declines new ones until the pause is lifted.
 package governor

@@ -206,3 +206,16 @@ func BenchmarkAdmit(b *testing.B) {
 		admits(mustParse(b, "gh pr list *"), `gh pr list --state open --search "is:draft" && gh pr list -L 5`)
 	}
 }
+
+func BenchmarkDeepNesting(b *testing.B) {
+	pattern := mustParse(b, "rm -rf *")
+	for _, level := range [][2]string{{"( ", ")"}, {"$(", ")"}, {"$((", "))"}, {`"${a:-`, `}"`}, {"a|", "a"}, {`eval "a;$(`, `)"`}, {"sudo rm ", ""}, {"`", "`"}} {
+		depth := maxBytes/len(level[0]+level[1]) - 1
+		line := strings.Repeat(level[0], depth) + "a" + strings.Repeat(level[1], depth)
+		b.Run(level[0], func(b *testing.B) {
+			for b.Loop() {
+				pattern.Find(Parse(line))
+			}
+		})
+	}
+}
