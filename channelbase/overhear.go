@@ -10,6 +10,5 @@ type Overhearer interface {
 }
 
 func (in *inbox) Overhears(chat Chat) (answers, keeps bool) {
-	limit := in.settings(chat).GroupHistoryLimit
-	return in.mentionGate(Inbound{Chat: chat}) == "", limit != nil && *limit > 0
+	return in.mentionGate(Inbound{Chat: chat}) == "", in.historyLimit(chat) > 0
 }
