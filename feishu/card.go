@@ -28,6 +28,10 @@ func (a *Adapter) PostCard(ctx context.Context, message channelbase.Outgoing, ca
 		message.Key = "card-" + message.Key
 	}
 	id, err := a.post(ctx, message, shape)
+	// Nobody else tries a card again, and one whose id was lost would stay live for ever.
+	if verdictOf(err) == maybePosted && message.Key != "" && ctx.Err() == nil {
+		id, err = a.post(ctx, message, shape)
+	}
 	if err == nil && id == "" {
 		err = errors.New("the reply has no message id for the card")
 	}
@@ -86,9 +90,9 @@ func (a *Adapter) cardForm(message channelbase.Outgoing, card channelbase.Card) 
 	layout := cardLayout{Schema: "2.0"}
 	add := func(element cardElement) { layout.Body.Elements = append(layout.Body.Elements, element) }
 	status := withoutMentions(markdown.Excerpt(card.Status, maxStatusRunes))
-	if strings.TrimSpace(card.Text) != "" {
-		text, _ := markdown.LimitTables(fit(card.Text), maxTables)
-		add(cardElement{Tag: "markdown", Content: a.salute(message, "id", text)})
+	text, _ := markdown.LimitTables(fit(card.Text), maxTables)
+	if text = a.salute(message, "id", text); strings.TrimSpace(text) != "" {
+		add(cardElement{Tag: "markdown", Content: text})
 	} else if status == "" {
 		status = "…" // Feishu refuses a card with nothing in it.
 	}

@@ -8,9 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/singleflight"
+	"github.com/tidwall/gjson"
+	"golang.org/x/time/rate"
 
 	"qtag/internal/adapterkit"
+	"qtag/internal/lanes"
 	"qtag/internal/markdown"
 )
 
@@ -27,9 +29,12 @@ const (
 // directory knows the names of people and groups, which events leave out. A
 // name that cannot be had is empty.
 type directory struct {
-	api    *api
-	names  *recent[listing]
-	flight singleflight.Group
+	api        *api
+	names      *recent[listing]
+	groupCalls *rate.Limiter
+	// Whoever holds turn may call for names, and take the ids that are waiting.
+	turn    chan struct{}
+	waiting chan string
 	// A missing scope fails for everyone alike, so it pauses all such calls.
 	peoplePause, groupsPause atomic.Int64
 }
@@ -39,7 +44,12 @@ type listing struct {
 	expires time.Time
 }
 
-func newDirectory(api *api) *directory { return &directory{api: api, names: newRecent[listing]()} }
+func newDirectory(api *api) *directory {
+	return &directory{
+		api: api, names: newRecent[listing](), groupCalls: rate.NewLimiter(15, 30),
+		turn: make(chan struct{}, 1), waiting: make(chan string, 10*maxBatch),
+	}
+}
 
 // cached makes no call. A name that is not fresh is still better than none.
 func (d *directory) cached(id string) (name string, fresh bool) {
@@ -54,50 +64,64 @@ func (d *directory) note(id, name string, life time.Duration) {
 	d.names.put(id, listing{markdown.Excerpt(name, maxNameRunes), d.api.config.Clock.Now().Add(life)})
 }
 
-func (d *directory) person(ctx context.Context, id string) string {
-	return d.lookUp(id, func() { d.learnPeople(ctx, []string{id}) })
-}
-
-func (d *directory) group(ctx context.Context, id string) string {
-	return d.lookUp(id, func() {
-		if d.paused(&d.groupsPause) {
-			return
-		}
-		reply, err := d.api.call(ctx, http.MethodGet, "/im/v1/chats/"+url.PathEscape(id), nil)
-		d.note(id, reply.Get("data.name").Str, d.judge(ctx, err, &d.groupsPause, "im:chat:readonly"))
-	})
-}
-
-func (d *directory) lookUp(id string, learn func()) string {
-	name, fresh := d.cached(id)
-	if !fresh {
-		_, _, _ = d.flight.Do(id, func() (any, error) { learn(); return nil, nil })
-		name, _ = d.cached(id)
-	}
-	return name
-}
-
-// learnPeople makes at most one call, for the first few whose names it lacks.
-func (d *directory) learnPeople(ctx context.Context, ids []string) {
-	var wanted []string
-	for _, id := range ids {
-		if _, fresh := d.cached(id); !fresh && len(wanted) < maxBatch && !slices.Contains(wanted, id) {
-			wanted = append(wanted, id)
-		}
-	}
-	if len(wanted) == 0 || d.paused(&d.peoplePause) {
+// learnGroup never waits for its turn, since a later message can bring the title.
+func (d *directory) learnGroup(ctx context.Context, id string) {
+	if d.paused(&d.groupsPause) || !d.groupCalls.AllowN(d.api.config.Clock.Now(), 1) {
 		return
 	}
-	reply, err := d.api.call(ctx, http.MethodPost, "/contact/v3/users/basic_batch?user_id_type=open_id",
-		adapterkit.Encode(map[string][]string{"user_ids": wanted}))
+	d.note(id, "", failureLife) // So that the rest of a burst does not ask too.
+	reply, err := d.api.call(ctx, http.MethodGet, "/im/v1/chats/"+url.PathEscape(id), nil)
+	d.note(id, reply.Get("data.name").Str, d.judge(ctx, err, &d.groupsPause, "im:chat:readonly"))
+}
+
+// learnPeople asks for the first few whose names it lacks. Feishu allows five
+// such calls a second, so there is one at a time, shared by all who are waiting.
+func (d *directory) learnPeople(ctx context.Context, ids ...string) {
+	for _, id := range d.lacking(ids) {
+		select {
+		case d.waiting <- id:
+		default:
+		}
+	}
+	select {
+	case d.turn <- struct{}{}:
+		defer func() { <-d.turn }()
+	case <-ctx.Done():
+		return
+	}
+	batch := d.lacking(ids)
+	if len(batch) == 0 || d.paused(&d.peoplePause) {
+		return
+	}
+	for len(batch) < maxBatch && len(d.waiting) > 0 {
+		batch = d.lacking(append(batch, <-d.waiting))
+	}
+	reply, err := d.askNames(ctx, batch)
+	if verdictOf(err) == throttled && lanes.Sleep(ctx, d.api.config.Clock, time.Second) == nil {
+		reply, err = d.askNames(ctx, batch)
+	}
 	found := map[string]string{}
 	for _, user := range reply.Get("data.users").ForEach {
 		found[user.Get("user_id").Str] = user.Get("name").Str
 	}
 	life := d.judge(ctx, err, &d.peoplePause, "contact:user.basic_profile:readonly")
-	for _, id := range wanted {
+	for _, id := range batch {
 		d.note(id, found[id], life)
 	}
+}
+
+func (d *directory) askNames(ctx context.Context, ids []string) (gjson.Result, error) {
+	return d.api.call(ctx, http.MethodPost, "/contact/v3/users/basic_batch?user_id_type=open_id", adapterkit.Encode(map[string][]string{"user_ids": ids}))
+}
+
+// lacking is the first batch of ids whose names are not fresh.
+func (d *directory) lacking(ids []string) (batch []string) {
+	for _, id := range ids {
+		if _, fresh := d.cached(id); !fresh && len(batch) < maxBatch && !slices.Contains(batch, id) {
+			batch = append(batch, id)
+		}
+	}
+	return batch
 }
 
 func (d *directory) paused(pause *atomic.Int64) bool {

@@ -139,10 +139,16 @@ func (in *intake) complete(ctx context.Context, m *received) (channelbase.Inboun
 	var names sync.WaitGroup
 	var fresh bool
 	if message.Sender.Name, fresh = in.directory.cached(m.sender); !fresh && (answers || keeps) {
-		names.Go(func() { message.Sender.Name = in.directory.person(ctx, m.sender) })
+		names.Go(func() {
+			in.directory.learnPeople(ctx, m.sender)
+			message.Sender.Name, _ = in.directory.cached(m.sender)
+		})
 	}
 	if message.Chat.Title, fresh = in.directory.cached(m.chat); !fresh && answers && !m.direct {
-		names.Go(func() { message.Chat.Title = in.directory.group(ctx, m.chat) })
+		names.Go(func() {
+			in.directory.learnGroup(ctx, m.chat)
+			message.Chat.Title, _ = in.directory.cached(m.chat)
+		})
 	}
 	if answers {
 		in.addFetched(ctx, &message, m, parent)

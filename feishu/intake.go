@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"qtag/channelbase"
@@ -65,29 +65,35 @@ func (in *intake) submitMessage(e event, answer func(Ack, error)) {
 		return
 	}
 	in.ours.put(m.id, false)
-	complete := sync.OnceValues(func() (channelbase.Inbound, error) {
-		ctx, cancel := context.WithCancel(in.Working)
-		defer cancel()
-		defer in.config.Clock.AfterFunc(lookUpTime, cancel).Stop()
-		return in.complete(ctx, m)
-	})
+	var message channelbase.Inbound
+	completed := make(chan error, 1)
 	queued := in.enqueue(e, m.chat, answer, func() error {
-		message, err := complete()
-		if err != nil {
+		if err := <-completed; err != nil {
 			return err
 		}
 		return in.inbox.HandleInbound(in.Working, message)
 	})
-	if queued {
-		go complete() //nolint:errcheck // The job takes the result. Starting now keeps a burst from looking things up in turn.
+	if !queued {
+		return
 	}
+	go func() { // Ahead of its turn, or the last of a burst would have no time left.
+		ctx, cancel := context.WithCancel(in.Working)
+		defer cancel()
+		defer in.config.Clock.AfterFunc(lookUpTime, cancel).Stop()
+		message, err = in.complete(ctx, m)
+		completed <- err
+	}()
 }
 
 // enqueue answers when store returns or time runs out. A late store still goes
 // on, so that order is kept, and the inbox will know the event when it comes again.
 func (in *intake) enqueue(e event, chat string, answer func(Ack, error), store func() error) (queued bool) {
-	var once sync.Once
-	finish := func(err error) { once.Do(func() { in.finish(e, chat, answer, err) }) }
+	var answered atomic.Bool
+	finish := func(err error) {
+		if !answered.Swap(true) {
+			in.finish(e, chat, answer, err)
+		}
+	}
 	deadline := in.config.Clock.AfterFunc(ackTime, func() { finish(errLate) })
 	err := in.Add(chat, e.size, func() {
 		defer deadline.Stop()

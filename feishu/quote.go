@@ -62,7 +62,7 @@ func (a *Adapter) render(ctx context.Context, f fetched) (string, []channelbase.
 	if f.item.Get("msg_type").Str != kindBundle {
 		return readItem(f.item)
 	}
-	a.directory.learnPeople(ctx, f.senders)
+	a.directory.learnPeople(ctx, f.senders...)
 	var out strings.Builder
 	out.WriteString("Forwarded messages:")
 	a.renderBundle(&out, f, f.item, 0)

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"iter"
 	"net/http"
 	"net/url"
 	"strings"
@@ -28,29 +29,30 @@ func (a *Adapter) Send(ctx context.Context, message channelbase.Outgoing) (chann
 	if strings.TrimSpace(message.Text) == "" {
 		return "", sendError(errors.New("the message has no text"))
 	}
-	text := fit(message.Text)
-	forms := []func() form{
-		func() form { return postForm(a.salute(message, "user_id", text)) },
-		func() form {
-			return textForm(a.salute(message, "user_id", strings.ReplaceAll(text, mentionAll, "@"+inert+"_all")))
-		},
-	}
-	if _, tables := markdown.LimitTables(text, maxTables); tables > 0 { // Only a card draws them.
-		forms = append([]func() form{func() form {
-			return a.cardForm(message, channelbase.Card{State: channelbase.CardDone, Text: message.Text})
-		}}, forms...)
-	}
 	var id channelbase.MessageID
 	var err error
-	for _, next := range forms {
+	for shape := range a.forms(message) {
 		// The forms share the key, so at most one of them is ever shown.
-		shape := next()
 		if id, err = a.post(ctx, message, shape); verdictOf(err) != badContent {
 			break
 		}
 		a.config.Logger.InfoContext(ctx, "Feishu does not take a message in this form", "form", shape.kind, "chat", message.Chat.ID, "error", err)
 	}
 	return id, sendError(err)
+}
+
+// forms yields a message from its richest form to its plainest.
+func (a *Adapter) forms(message channelbase.Outgoing) iter.Seq[form] {
+	return func(yield func(form) bool) {
+		text := fit(message.Text)
+		// Only a card draws tables.
+		if _, tables := markdown.LimitTables(text, maxTables); tables > 0 && !yield(a.cardForm(message, channelbase.Card{Text: message.Text})) {
+			return
+		}
+		if yield(postForm(a.salute(message, "user_id", text))) {
+			yield(textForm(a.salute(message, "user_id", strings.ReplaceAll(text, mentionAll, "@"+inert+"_all"))))
+		}
+	}
 }
 
 func postForm(text string) form {
