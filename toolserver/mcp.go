@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"time"
 
+	"github.com/jonboulle/clockwork"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"qtag/channelbase"
@@ -19,6 +21,9 @@ const (
 	scheme = "Bearer "
 	// maxBodyBytes is the most that one call may carry.
 	maxBodyBytes = 4 << 20
+	// heartbeat keeps a call that waits for a vote alive. Qwen Code gives up on
+	// one that is silent for five minutes.
+	heartbeat = 30 * time.Second
 )
 
 // offer is one channel's tools.
@@ -60,6 +65,7 @@ type caller struct {
 	*offer
 	route   router.Key
 	request context.Context // ends if the agent hangs up; the SDK hides that from tools
+	clock   clockwork.Clock
 }
 
 type callerKey struct{}
@@ -87,7 +93,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	case !bearer || !genuine || o == nil:
 		http.Error(w, "the session's secret is missing or wrong", http.StatusUnauthorized)
 	default:
-		s.handler().ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller{o, route, r.Context()})))
+		s.handler().ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller{o, route, r.Context(), s.config.Clock})))
 	}
 }
 
@@ -95,9 +101,28 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 // an error of the protocol.
 func callTool(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 	c := callerOf(ctx)
+	if token := request.Params.GetProgressToken(); token != nil {
+		beating, stop := context.WithCancel(ctx)
+		defer stop()
+		go c.beat(beating, request.Session, &mcp.ProgressNotificationParams{ProgressToken: token})
+	}
 	output, err := c.channel.CallTool(c.request, c.route, request.Params.Name, request.Params.Arguments)
 	if err != nil {
 		output = c.channel.Mask(err.Error())
 	}
 	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: output}}, IsError: err != nil}, nil
+}
+
+func (c caller) beat(ctx context.Context, session *mcp.ServerSession, progress *mcp.ProgressNotificationParams) {
+	ticker := c.clock.NewTicker(heartbeat)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.Chan():
+			progress.Progress++
+			_ = session.NotifyProgress(ctx, progress) // if the agent has gone, the call ends by itself
+		}
+	}
 }

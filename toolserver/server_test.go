@@ -5,11 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
+	"github.com/jonboulle/clockwork"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -238,6 +241,35 @@ func TestACallEndsIfTheAgentHangsUp(t *testing.T) {
 		return nil
 	})
 	assert.Equal(t, "ended", h.Ask(ops, "alice", "go"))
+}
+
+func TestASlowCallReportsProgress(t *testing.T) {
+	clock, heard := clockwork.NewFakeClock(), make(chan struct{})
+	server, err := toolserver.New(toolserver.Config{Clock: clock})
+	require.NoError(t, err)
+	run(t, server)
+	h := attach(t, server, channelbase.Tool{Name: "slow", Harmless: true, Run: func(context.Context, *channelbase.RunningTurn, json.RawMessage) (string, error) {
+		<-heard
+		return "at last", nil
+	}})
+	e := firstEndpoint(h, ops)
+	h.Agent.Play(func(ctx context.Context, turn *channeltest.Turn) error {
+		go func() {
+			assert.NoError(t, clock.BlockUntilContext(ctx, 1))
+			clock.Advance(time.Minute)
+		}()
+		response, err := http.DefaultClient.Do(e.request(ctx,
+			`{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "slow", "_meta": {"progressToken": 7}}}`))
+		close(heard) // the headers come with the first event
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		events, err := io.ReadAll(response.Body)
+		turn.Text(string(events))
+		return err
+	})
+	assert.Regexp(t, `(?s)notifications/progress.*"progressToken":7.*at last`, h.Ask(ops, "alice", "go"))
 }
 
 func TestARunningTurnKeepsItsToolsThroughAStop(t *testing.T) {
