@@ -37,20 +37,6 @@ func refusing(commands []channelbase.Command, refusal error) []channelbase.Comma
 	return commands
 }
 
-// answering is a writer that answers a command in the write that records its change.
-func (f *feature) answering(call *channelbase.Invocation, reply func(*store.Tx, change) (channelbase.Text, error)) writer {
-	w := f.writer(call.Event(EventChanged))
-	w.commit = func(ctx context.Context, done change, record func(*store.Tx) error) error {
-		return call.Commit(ctx, func(tx *store.Tx) (channelbase.Text, error) {
-			if err := record(tx); err != nil {
-				return channelbase.Text{}, err
-			}
-			return reply(tx, done)
-		})
-	}
-	return w
-}
-
 func rightsOf(call *channelbase.Invocation) rights {
 	return rights{call.Sender.ID, call.Role >= channelbase.RoleOperator}
 }
@@ -60,14 +46,13 @@ func (f *feature) rememberCommand(ctx context.Context, call *channelbase.Invocat
 	if fact == "" && call.Quote != nil {
 		fact = call.Quote.Text
 	}
-	w := f.answering(call, func(tx *store.Tx, done change) (channelbase.Text, error) {
+	add := f.writer(call.Event(EventChanged)).add([]Entry{{Text: fact, By: call.Sender}})
+	return f.obey(ctx, call, add, func(tx *store.Tx, done change) (channelbase.Text, error) {
 		if done.changed {
 			return mention(tx, call.Room, say.remembered, done.added)
 		}
 		return mention(tx, call.Room, say.alreadyKnown, done.present)
 	})
-	_, err := w.write(ctx, w.add([]Entry{{Text: fact, By: call.Sender}}))
-	return err
 }
 
 // mention fills in a text with each entry's number and words.
@@ -101,7 +86,8 @@ func (f *feature) forgetCommand(ctx context.Context, call *channelbase.Invocatio
 		}
 		ids = append(ids, id)
 	}
-	_, err := f.answering(call, func(tx *store.Tx, done change) (channelbase.Text, error) {
+	forget := remove(rightsOf(call), func(it item) bool { return slices.Contains(ids, it.id) })
+	return f.obey(ctx, call, forget, func(tx *store.Tx, done change) (channelbase.Text, error) {
 		reply, err := mention(tx, call.Room, say.forgot, done.removed)
 		for i, id := range ids {
 			if !slices.ContainsFunc(done.removed, func(entry placed) bool { return entry.id == id }) {
@@ -109,8 +95,7 @@ func (f *feature) forgetCommand(ctx context.Context, call *channelbase.Invocatio
 			}
 		}
 		return reply, err
-	}).write(ctx, remove(rightsOf(call), func(it item) bool { return slices.Contains(ids, it.id) }))
-	return err
+	})
 }
 
 func (f *feature) memoryCommand(ctx context.Context, call *channelbase.Invocation) error {
@@ -142,13 +127,12 @@ func (f *feature) clear(ctx context.Context, call *channelbase.Invocation) error
 	if err := call.RequireOperator(); err != nil {
 		return err
 	}
-	_, err := f.answering(call, func(_ *store.Tx, done change) (channelbase.Text, error) {
+	return f.obey(ctx, call, removeAll, func(_ *store.Tx, done change) (channelbase.Text, error) {
 		if !done.changed {
 			return say.empty.With(f.channel.CommandName("remember")), nil
 		}
 		return say.cleared, nil
-	}).write(ctx, removeAll)
-	return err
+	})
 }
 
 func (f *feature) list(ctx context.Context, call *channelbase.Invocation, page int) error {

@@ -1,15 +1,18 @@
 package memory_test
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 
 	"qtag/channelbase"
 	"qtag/memory"
 	"qtag/router"
+	"qtag/store"
 )
 
 func TestRememberingTwiceChangesNothing(t *testing.T) {
@@ -120,7 +123,7 @@ func TestCredentialsAreRefusedWithoutBeingRepeated(t *testing.T) {
 
 func TestAFullMemorySaysSo(t *testing.T) {
 	inBubble(t, func(t *testing.T, f *fixture) {
-		f.file().write("- small\n" + strings.Repeat("\n", memory.MaxBytes-20))
+		f.file().write("- " + strings.Repeat("x", memory.MaxBytes-20))
 		assert.Equal(t, "This chat's memory is full (16 MiB), so nothing was stored. Make room with `/memory compact`.", f.Ask(ops, "bob", "/remember more"))
 		assert.Empty(t, f.changes())
 	})
@@ -145,4 +148,41 @@ func TestASingleSessionGetsNoMemory(t *testing.T) {
 		assert.NotContains(t, f.prompt(ops, "hello"), "Tuesdays")
 		assert.Empty(t, f.Channel.Tools())
 	}, func(_ *memory.Config, config *channelbase.Config) { config.Scope = router.ScopeSingle })
+}
+
+// dyingStorage is killed just after its write reaches the disk.
+type dyingStorage struct {
+	memory.Storage
+	db   *store.DB
+	dead bool
+}
+
+func (s *dyingStorage) Update(ctx context.Context, room channelbase.Room, edit func(string) (memory.Edit, error)) error {
+	if s.dead {
+		return store.ErrClosed
+	}
+	s.dead = true
+	return errors.Join(s.Storage.Update(ctx, room, edit), s.db.Close())
+}
+
+func TestACrashAfterTheWriteStillRaisesItsEventOnce(t *testing.T) {
+	doomed := true
+	inBubble(t, func(t *testing.T, f *fixture) {
+		f.Say(ops, "bob", "/remember we deploy on Tuesdays")
+		synctest.Wait()
+		f.Crash()
+		assert.Equal(t, []string{"we deploy on Tuesdays"}, f.file().facts())
+		assert.Empty(t, f.changes())
+
+		doomed = false
+		f.Start()
+		assert.Contains(t, f.Next(ops), "#1: we deploy on Tuesdays")
+		f.Ask(ops, "bob", "/remember we deploy on Tuesdays")
+		assert.Len(t, f.file().facts(), 1)
+		assert.Equal(t, []string{"bob append"}, f.changes())
+	}, func(own *memory.Config, _ *channelbase.Config) {
+		if doomed {
+			own.Storage = &dyingStorage{Storage: memory.Files{StateDir: own.StateDir}, db: own.Store}
+		}
+	})
 }

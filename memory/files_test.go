@@ -236,10 +236,12 @@ func TestAHostsStorageIsReadOnlyWhenItHasChanged(t *testing.T) {
 	storage := &hostStorage{texts: map[channelbase.ChatID]string{}}
 	inBubble(t, func(t *testing.T, f *fixture) {
 		f.prompt(ops, "hello")
+		assert.Zero(t, storage.reads)
 		f.Ask(ops, "bob", "/remember we deploy on Tuesdays")
 		assert.Contains(t, f.prompt(ops, "hello"), "Tuesdays")
+		reads := storage.reads
 		f.prompt(ops, "hello")
-		assert.Equal(t, 1, storage.reads)
+		assert.Equal(t, reads, storage.reads)
 		assert.NoFileExists(t, f.file().path)
 	}, func(own *memory.Config, _ *channelbase.Config) { own.Storage = storage })
 }

@@ -2,7 +2,7 @@ package memory
 
 import "qtag/store"
 
-// No table holds a memory's words, only hashes of its entries.
+// The tables name entries by their hashes. The words are the Storage's.
 var schema = store.Schema{Name: "memory", Steps: []string{`
 	CREATE TABLE qtag_memory_sessions (
 		channel TEXT NOT NULL,
@@ -29,6 +29,15 @@ var schema = store.Schema{Name: "memory", Steps: []string{`
 		PRIMARY KEY (channel, chat, number)
 	);
 	CREATE UNIQUE INDEX qtag_memory_numbers_entry ON qtag_memory_numbers (channel, chat, entry);
+
+	CREATE TABLE qtag_memory_intents (
+		channel TEXT NOT NULL,
+		chat    TEXT NOT NULL,
+		turn    BIGINT NOT NULL,
+		action  TEXT NOT NULL,
+		detail  TEXT NOT NULL,
+		PRIMARY KEY (channel, chat)
+	);
 
 	CREATE TABLE qtag_memory_compactions (
 		channel TEXT NOT NULL,
