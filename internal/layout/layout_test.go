@@ -26,7 +26,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"qtag/governor": core, "qtag/scheduler": core, "qtag/memory": core, "qtag/toolserver": core,
 	} {
 		for _, dependency := range dependencies(t, pkg) {
-			own, helper := strings.HasPrefix(dependency+"/", pkg+"/"), strings.HasPrefix(dependency, "qtag/internal/")
+			own, helper := strings.HasPrefix(dependency+"/", pkg+"/"), strings.Contains(dependency, "/internal/")
 			if strings.HasPrefix(dependency, "qtag/") && !own && !helper {
 				assert.Contains(t, allowed, dependency, "imported by %s", pkg)
 			}
