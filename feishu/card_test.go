@@ -83,3 +83,19 @@ func TestARejectedOrClosedCardIsPermanentAndABusyOneIsNot(t *testing.T) {
 		assert.Equal(t, calls, w.Calls())
 	})
 }
+
+func TestAClickThatCannotBeStoredDoesNotHoldUpAFailingRun(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		out, card := question()
+		w.edit(func(r *record) { r.before = func(context.Context, string) error { return errors.New("disk full") } })
+		must(w.Click(feishutest.Click{Card: must(w.adapter.PostCard(t.Context(), out, card)), Button: "Deny"}))
+		pass(time.Second)
+		w.Fail(fault{API: feishutest.APIEndpoint, Status: 200, Code: 1000040346})
+		w.DropSockets()
+		pass(time.Minute)
+		logged := w.seen().log
+		pass(time.Minute)
+		assert.Equal(t, logged, w.seen().log, "it has stopped trying")
+		assert.Error(t, w.stop())
+	})
+}

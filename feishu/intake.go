@@ -132,7 +132,7 @@ func (in *intake) submitClick(e event, answer func(Ack, error)) {
 				return
 			}
 			in.config.Logger.Error("could not store a click on a Feishu card", "card", click.Card, "user", click.User, "error", err)
-			if !redial.Pause(in.Running, in.config.Clock, failures) {
+			if in.Working.Err() != nil || !redial.Pause(in.Running, in.config.Clock, failures) {
 				return
 			}
 		}

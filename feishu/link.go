@@ -78,7 +78,7 @@ func (l *link) close() {
 
 func (l *link) read() {
 	defer l.pings.Stop()
-	defer l.socket.CloseNow()
+	defer func() { _ = l.socket.CloseNow() }()
 	watchdog := l.config.Clock.AfterFunc(l.interval+pongWait, func() { l.cut(errSilent) })
 	defer watchdog.Stop()
 	for {
