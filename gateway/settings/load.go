@@ -96,22 +96,37 @@ func parseJSON(data []byte) (text []byte, root hujson.Value, err error) {
 }
 
 func tooDeep(text []byte) bool {
-	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) <= maxDepth {
-		return false
-	}
-	depth := 0
-	for _, b := range regexp.MustCompile(`"(?:[^"\\]|\\.)*"|//.*|/\*(?s:.*?)\*/`).ReplaceAll(text, nil) {
-		switch b {
-		case '[', '{':
-			depth++
-		case ']', '}':
+	for depth := 0; len(text) > 0; {
+		first, rest := text[0], text[1:]
+		switch {
+		case first == '[' || first == '{':
+			if depth++; depth > maxDepth {
+				return true
+			}
+		case first == ']' || first == '}':
 			depth--
+		case first == '"':
+			rest = afterString(rest)
+		case bytes.HasPrefix(text, []byte("//")):
+			_, rest, _ = bytes.Cut(rest, []byte("\n"))
+		case bytes.HasPrefix(text, []byte("/*")):
+			_, rest, _ = bytes.Cut(rest[1:], []byte("*/"))
 		}
-		if depth > maxDepth {
-			return true
-		}
+		text = rest
 	}
 	return false
+}
+
+func afterString(text []byte) []byte {
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case '\\':
+			i++
+		case '"':
+			return text[i+1:]
+		}
+	}
+	return nil
 }
 
 // explainSyntax drops the text that the parser quotes, which may be a credential.

@@ -134,6 +134,13 @@ func TestWholeFileMistakes(t *testing.T) {
 	}
 }
 
+func TestBracketsInTextAndCommentsAreNotNesting(t *testing.T) {
+	many := strings.Repeat("[", 2000)
+	file := parse(t, channel("// "+many+"\n/*/"+many+`*/ "instructions": "\"`+many+`"`))
+	assert.Equal(t, `"`+many, file.Channels["eng"].Instructions)
+	assert.Contains(t, refusal(t, `{"a": "\\", /* " */ "b": `+many), "nested more than")
+}
+
 func TestEveryProblemIsReportedAtOnce(t *testing.T) {
 	_, err := settings.Parse("s.json", []byte(withTop(`"timezone": 8,`, "\"cwd\": 1,\n\"progres\": 2")), nil)
 	var all *settings.Error
