@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"qtag/internal/lanes"
 	"qtag/internal/typed"
@@ -87,8 +88,29 @@ func (cs *commands) match(text string) (command *Command, call Invocation, ok bo
 	} else if name, ok = strings.CutPrefix(name, cs.prefix); !ok {
 		return nil, call, false
 	}
+	if cs.named[name] == nil {
+		if name = cs.runOn(name); name != "" {
+			_, args, _ = strings.Cut(text, name)
+		}
+	}
 	command, ok = cs.named[name]
-	return command, Invocation{Name: name, Args: args}, ok
+	return command, Invocation{Name: name, Args: strings.TrimSpace(args)}, ok
+}
+
+// runOn finds a Chinese name that has no space after it, as in "/批准A12". More
+// Chinese would make it another word, unless the name is also a phrase.
+func (cs *commands) runOn(word string) (name string) {
+	const longestName = 32
+	for i, r := range word[:min(len(word), longestName)] {
+		han := unicode.Is(unicode.Han, r)
+		if cs.named[word[:i]] != nil && (!han || cs.phrases[word[:i]] != nil) {
+			name = word[:i]
+		}
+		if !han {
+			break
+		}
+	}
+	return name
 }
 
 func (cs *commands) start(ctx context.Context) (stop func()) {

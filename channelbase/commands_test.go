@@ -95,7 +95,7 @@ func TestAHostCanPrefixAndRemoveCommands(t *testing.T) {
 func TestAHostsCommands(t *testing.T) {
 	deploys := 0
 	commands := channelbase.Hooks{Commands: []channelbase.Command{
-		{Name: "note", Phrases: []string{"记住"}, Run: func(ctx context.Context, call *channelbase.Invocation) error {
+		{Name: "note", Aliases: []string{"记住"}, Phrases: []string{"记住"}, Run: func(ctx context.Context, call *channelbase.Invocation) error {
 			return call.Reply(ctx, channelbase.Verbatim("noted "+call.Args))
 		}},
 		{Name: "broken", Run: func(context.Context, *channelbase.Invocation) error { panic("boom") }},
@@ -110,6 +110,9 @@ func TestAHostsCommands(t *testing.T) {
 	}}
 	scenario(t, all(withHooks(commands), withSettings(settings{Language: channelbase.English})), func(t *testing.T, h *harness) {
 		assert.Equal(t, "noted Ａ：b", h.Ask(ops, "alice", "记住： Ａ：b"))
+		assert.Equal(t, "noted 周五发布 V2", h.Ask(ops, "alice", "/记住周五发布 V2"))
+		assert.Equal(t, "There is nothing to cancel.", h.Ask(ops, "alice", "/取消T9"))
+		assert.Equal(t, "text", h.Ask(ops, "alice", "/状态机 say text"))
 		assert.Contains(t, h.Ask(ops, "alice", "/broken"), "That command failed")
 		assert.Contains(t, h.Ask(ops, "alice", "/unsaved"), "That command failed")
 		h.Say(ops, "alice", "/deploy")

@@ -25,7 +25,8 @@ type Hooks struct {
 	// Tools are offered to the agent, by a feature that serves [ChannelBase.Tools].
 	Tools []Tool
 	// Admit returns a [*Refusal] to decline a turn. It is asked when the turn is
-	// about to start, and also on arrival if a member's turn will have to wait.
+	// about to start, and may also be on arrival, when the turn has no ID yet. A
+	// member's turn that can start on arrival is asked only then.
 	Admit func(ctx context.Context, turn *Turn) error
 	// Session may add to a turn's session, before it is opened.
 	Session func(ctx context.Context, turn *Turn, spec *SessionSpec) error

@@ -26,10 +26,11 @@ type inbox struct {
 // arrival is a message and what the gates made of it.
 type arrival struct {
 	Inbound
-	key     string
-	turn    *Turn
-	access  Access
-	refusal *Refusal
+	key      string
+	turn     *Turn
+	access   Access
+	refusal  *Refusal
+	reserved *RunningTurn
 }
 
 func (in *inbox) CountCall() { in.outbox.calls.add() }
@@ -45,6 +46,7 @@ func (in *inbox) receive(ctx context.Context, key string, message Inbound) error
 	message.Chat.ID, message.Chat.Peer, message.Sender.ID = storable(message.Chat.ID), storable(message.Chat.Peer), storable(message.Sender.ID)
 	message.ReplyHandle = storable(message.ReplyHandle)
 	a := arrival{Inbound: message, key: key, turn: in.turnOf(message)}
+	defer func() { in.runner.settleReserved(a.reserved) }()
 	if err := in.judge(ctx, &a); err != nil {
 		return fmt.Errorf("judge message %q: %w", message.ID, err)
 	}
@@ -86,8 +88,11 @@ func (in *inbox) judge(ctx context.Context, a *arrival) (err error) {
 	if a.refusal = checkContent(a.Inbound); a.refusal != nil {
 		return nil
 	}
-	// A turn that starts at once is asked then, and a broken hook is reported then.
-	if a.turn.Attended() && in.runner.lanes.Busy(a.turn.Route) != nil {
+	switch {
+	case !a.turn.Attended():
+	case in.runner.lanes.Busy(a.turn.Route) == nil:
+		a.reserved = in.runner.reserve(ctx, a.turn)
+	default: // a broken hook is reported when the turn starts
 		errors.As(in.admit(ctx, a.turn), &a.refusal)
 	}
 	return nil
@@ -139,7 +144,7 @@ func (in *inbox) store(tx *store.Tx, a arrival) (err error) {
 	case a.turn.Origin == OriginCommand:
 		return in.owner.wake(tx, nudge{a.Chat.ID, a.turn.ID}, func() { in.commands.lanes.Wake(a.Chat.ID) })
 	}
-	return in.runner.enqueued(tx, a.turn)
+	return in.runner.enqueued(tx, a.turn, a.reserved)
 }
 
 func (in *inbox) refuse(tx *store.Tx, a arrival) (err error) {

@@ -129,10 +129,6 @@ func (o *outbox) insert(tx *store.Tx, l letter, parts []part) error {
 	return o.wake(tx, l.chat.ID)
 }
 
-func (o *outbox) wake(tx *store.Tx, chat ChatID) error {
-	return o.owner.wake(tx, nudge{Chat: chat}, func() { o.lanes.Wake(chat) })
-}
-
 // split makes text safe to post and cuts it to the platform's size.
 func (o *outbox) split(text string) (parts []string, cut bool) {
 	// Other writes are waiting, so no work is spent on text that could never fit.

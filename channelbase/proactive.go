@@ -146,7 +146,7 @@ func (c *ChannelBase) enqueue(tx *store.Tx, key string, turn *Turn) (TurnID, err
 	if _, err := e.insert(tx, key, turn, StateWaiting, ""); err != nil {
 		return 0, err
 	}
-	return turn.ID, c.runner.enqueued(tx, turn)
+	return turn.ID, c.runner.enqueued(tx, turn, nil)
 }
 
 // PushProactive posts markdown with no turn. It returns once the text is

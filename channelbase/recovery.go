@@ -15,6 +15,9 @@ const maxRuns = 3
 // a stop or the agent's death.
 func (r *runner) recover(ctx context.Context, e *entry) error {
 	return r.db.Write(ctx, func(tx *store.Tx) error {
+		if r.on(e.Route) != nil { // not cut short, but only just claimed
+			return errOvertaken
+		}
 		retry, task := r.channel.CommandName("retry"), describeTask(&e.Turn)
 		switch {
 		case e.reason != "":

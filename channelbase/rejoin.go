@@ -89,7 +89,7 @@ func (r *runner) rejoin(ctx context.Context, e *entry) error {
 		return err
 	}
 	defer release()
-	turn := r.newRunningTurn(e, release)
+	turn := r.newRunningTurn(&e.Turn, release)
 	turn.checkpoint, turn.rejoined = stored, true
 	defer r.retire(turn)
 	err = r.db.Write(ctx, func(tx *store.Tx) error { // a write, so that no cancel falls in between

@@ -31,6 +31,7 @@ type runner struct {
 
 	working context.Context // the parent of running turns; it outlives the lanes' own
 	mu      sync.Mutex
+	taking  context.Context // ends when no more turns may start
 	running map[router.Key]*RunningTurn
 }
 
@@ -50,7 +51,9 @@ func newRunner(c *ChannelBase) *runner {
 func (r *runner) start(ctx context.Context) (stop func()) {
 	working, stopWork := context.WithCancelCause(ctx)
 	taking, stopTaking := context.WithCancel(ctx)
-	r.working = working
+	r.mu.Lock()
+	r.working, r.taking = working, taking
+	r.mu.Unlock()
 	r.lanes.Start(taking)
 	return func() {
 		stopTaking()
@@ -70,14 +73,17 @@ func (r *runner) start(ctx context.Context) (stop func()) {
 }
 
 // enqueued follows the insertion of a turn.
-func (r *runner) enqueued(tx *store.Tx, turn *Turn) error {
+func (r *runner) enqueued(tx *store.Tx, turn *Turn, reserved *RunningTurn) error {
 	r.report(tx, turn.Event(EventRequested))
 	settings := r.settings(turn.Room.Chat)
-	return r.owner.wake(tx, nudge{turn.Room.ID, turn.ID}, func() { r.arrived(turn, settings) })
+	if !r.startReserved(tx, reserved) {
+		reserved = nil
+	}
+	return r.owner.wake(tx, nudge{turn.Room.ID, turn.ID}, func() { r.arrived(turn, settings, reserved) })
 }
 
 // arrived is the owner's part in that.
-func (r *runner) arrived(turn *Turn, settings RoomSettings) {
+func (r *runner) arrived(turn *Turn, settings RoomSettings, started *RunningTurn) {
 	r.progress.queued(turn, settings.Progress)
 	if turn.Attended() && settings.DispatchMode == DispatchSteer {
 		r.steer(turn)
@@ -85,7 +91,12 @@ func (r *runner) arrived(turn *Turn, settings RoomSettings) {
 	if len(turn.Requests[0].Attachments) > 0 {
 		r.files.lanes.Wake(turn.ID)
 	}
-	r.lanes.Wake(turn.Route)
+	r.lanes.Offer(turn.Route, func(ctx context.Context, _ router.Key, _ <-chan struct{}) (bool, error) {
+		if started != nil {
+			return r.runReserved(started), nil
+		}
+		return r.advance(ctx, &entry{Turn: *turn, state: StateWaiting})
+	})
 }
 
 // steer cancels the sender's own running turn. One that the agent has not heard
@@ -111,12 +122,23 @@ func (c *ChannelBase) Running() []*RunningTurn {
 }
 
 func (r *runner) step(ctx context.Context, route router.Key, _ <-chan struct{}) (more bool, err error) {
-	if ctx.Err() != nil {
-		return false, nil
+	if started := r.on(route); started != nil { // while this lane was about to end
+		r.runReserved(started)
+		return true, nil
 	}
 	head, more, err := r.head(r.read(), route)
 	if head == nil || err != nil {
 		return false, err
+	}
+	unfinished, err := r.advance(ctx, head)
+	_, owned := r.owner.standing(head.Room.ID)
+	return ctx.Err() == nil && owned && (more || unfinished), err
+}
+
+// advance takes an entry one stage on, and reports whether it has another to go.
+func (r *runner) advance(ctx context.Context, head *entry) (more bool, err error) {
+	if ctx.Err() != nil {
+		return false, nil
 	}
 	exit, owned := r.owner.enter(head.Room.ID)
 	if !owned {
@@ -129,9 +151,7 @@ func (r *runner) step(ctx context.Context, route router.Key, _ <-chan struct{}) 
 	case head.state == StateRunning: // yet nothing here is running it
 		more, err = true, r.recover(ctx, head)
 	default:
-		var unfinished bool
-		unfinished, err = r.take(ctx, head)
-		more = more || unfinished
+		more, err = r.take(ctx, head)
 	}
 	if errors.Is(err, errOvertaken) {
 		return true, nil
@@ -154,7 +174,8 @@ func (r *runner) take(ctx context.Context, head *entry) (unfinished bool, err er
 	verdict := r.vet(r.working, &head.Turn)
 	var turn *RunningTurn
 	if verdict == nil {
-		turn = r.newRunningTurn(head, release)
+		turn = r.newRunningTurn(&head.Turn, release)
+		turn.isolated = head.isolated
 		defer r.retire(turn)
 		err = r.db.Write(ctx, func(tx *store.Tx) error { return r.claim(tx, turn, merged) })
 		if _, refused := errors.AsType[hookError](err); !refused {
@@ -243,8 +264,9 @@ func (r *runner) vet(ctx context.Context, turn *Turn) error {
 
 // claim counts a run before the agent hears of it.
 func (r *runner) claim(tx *store.Tx, turn *RunningTurn, merged []*entry) error {
-	err := changeOne(tx, `UPDATE qtag_inbox SET state = 'running', runs = runs + 1, side_effects = $1 WHERE id = $2 AND state = 'waiting'`,
-		turn.mode != ModeAsk, int64(turn.ID)) // in other modes tools run before qtag can know
+	err := changeOne(tx, `UPDATE qtag_inbox SET state = 'running', runs = runs + 1, side_effects = $1 WHERE id = $2 AND state = 'waiting'
+		AND NOT EXISTS (SELECT 1 FROM qtag_inbox WHERE channel = $3 AND route = $4 AND id < $2 AND finished_at = 0 AND origin <> 'command')`,
+		turn.mode != ModeAsk, int64(turn.ID), r.name, string(turn.Route)) // in other modes tools run before qtag can know
 	if err == nil {
 		err = r.merge(tx, turn.Turn, merged)
 	}

@@ -19,6 +19,7 @@ type RunningTurn struct {
 	cancel    context.CancelCauseFunc
 	clock     turnClock
 	mode      ApprovalMode
+	express   bool // claimed in the write that stored it
 	isolated  bool
 	workspace string
 	fresh     bool
@@ -32,9 +33,9 @@ type RunningTurn struct {
 	denials     []denial
 }
 
-func (r *runner) newRunningTurn(e *entry, release func()) *RunningTurn {
-	t := &RunningTurn{Turn: &e.Turn, env: r.env, channel: r.channel, mode: ModeAsk, isolated: e.isolated, workspace: r.channel.Workspace(e.Room.Chat)}
-	if e.Attended() {
+func (r *runner) newRunningTurn(turn *Turn, release func()) *RunningTurn {
+	t := &RunningTurn{Turn: turn, env: r.env, channel: r.channel, mode: ModeAsk, workspace: r.channel.Workspace(turn.Room.Chat)}
+	if turn.Attended() {
 		t.mode = r.config.ApprovalMode
 	}
 	t.ctx, t.cancel = context.WithCancelCause(r.working)

@@ -77,8 +77,8 @@ type parcel struct {
 	card               *storedCard // set if this attempt goes by a card
 }
 
-func (o *outbox) next(chat ChatID) (p *parcel, more bool, err error) {
-	err = store.Each(o.read(), func(row store.Row) error {
+func (o *outbox) next(r store.Reader, chat ChatID) (p *parcel, more bool, err error) {
+	err = store.Each(r, func(row store.Row) error {
 		if more = p != nil; more {
 			return nil
 		}
@@ -97,10 +97,33 @@ func (o *outbox) next(chat ChatID) (p *parcel, more bool, err error) {
 }
 
 func (o *outbox) step(ctx context.Context, chat ChatID, woken <-chan struct{}) (more bool, err error) {
-	p, more, err := o.next(chat)
+	p, more, err := o.next(o.read(), chat)
 	if p == nil || err != nil {
 		return false, err
 	}
+	return o.attempt(ctx, p, more, woken)
+}
+
+// wake has a room's messages sent once tx commits. For an idle room it reads the
+// first of them there and then, which is cheaper than from outside the write.
+func (o *outbox) wake(tx *store.Tx, chat ChatID) error {
+	first := o.step
+	if !o.db.Shared() && o.lanes.Busy(chat) == nil {
+		p, more, err := o.next(tx, chat)
+		if p == nil || err != nil {
+			return err
+		}
+		first = func(ctx context.Context, _ ChatID, woken <-chan struct{}) (bool, error) {
+			return o.attempt(ctx, p, more, woken)
+		}
+	}
+	return o.owner.wake(tx, nudge{Chat: chat}, func() { o.lanes.Offer(chat, first) })
+}
+
+// attempt sends a room's first message, or waits until it may, and reports
+// whether there is more to do.
+func (o *outbox) attempt(ctx context.Context, p *parcel, more bool, woken <-chan struct{}) (bool, error) {
+	chat := p.chat.ID
 	wait := time.Duration(p.retryAt-o.now()) * time.Millisecond
 	if wait > longestRetryAfter { // the clock has been set back
 		wait = 0
@@ -133,7 +156,7 @@ func (o *outbox) step(ctx context.Context, chat ChatID, woken <-chan struct{}) (
 	if failure != nil && o.sending.Err() != nil {
 		return false, nil
 	}
-	err = o.persist(o.sending, func(tx *store.Tx) error {
+	err := o.persist(o.sending, func(tx *store.Tx) error {
 		if p.purpose == purposeQuestion {
 			tx.Notify(p.post, "")
 		}

@@ -32,7 +32,7 @@ func newSlots(size int) *slots {
 
 // acquire waits for a place. A turn that comes back from a vote goes first.
 func (s *slots) acquire(ctx context.Context, turn *Turn, returning bool) (release func(), err error) {
-	c := &claimant{chat: turn.Room.ID, attended: turn.Attended(), granted: make(chan struct{})}
+	c := newClaimant(turn)
 	queue := &s.proactive
 	if c.attended {
 		queue = &s.members
@@ -59,6 +59,23 @@ func (s *slots) acquire(ctx context.Context, turn *Turn, returning bool) (releas
 	default:
 	}
 	return func() {}, context.Cause(ctx)
+}
+
+func newClaimant(turn *Turn) *claimant {
+	return &claimant{chat: turn.Room.ID, attended: turn.Attended(), granted: make(chan struct{})}
+}
+
+// take gives a member's turn a place if one is free, and then no member waits.
+func (s *slots) take(turn *Turn) (release func(), free bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.free == 0 {
+		return nil, false
+	}
+	c := newClaimant(turn)
+	s.members.PushBack(c)
+	s.grant()
+	return sync.OnceFunc(func() { s.release(c) }), true
 }
 
 func (s *slots) release(c *claimant) {

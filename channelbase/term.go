@@ -136,7 +136,7 @@ func (c *ChannelBase) catchUp(ctx context.Context, news nudge) error {
 	case e.Origin == OriginCommand:
 		c.commands.lanes.Wake(news.Chat)
 	case e.state == StateWaiting:
-		c.runner.arrived(&e.Turn, c.env.settings(e.Room.Chat))
+		c.runner.arrived(&e.Turn, c.env.settings(e.Room.Chat), nil)
 	case e.state.Final():
 		c.runner.progress.finished(e.ID)
 	case e.reason != "":

@@ -162,9 +162,13 @@ func titleOf(s string) string {
 	if first, _ := utf8.DecodeRuneInString(line); !unicode.IsLetter(first) || strings.ContainsAny(line, "*_`[<\\&~|") {
 		line = cmp.Or(firstWords([]byte(s)), line)
 	}
-	line = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(line, ""), func(r rune) bool {
-		return unicode.IsSpace(r) || unicode.IsControl(r)
-	}), " ")
+	var words []string
+	for word := range strings.FieldsFuncSeq(strings.ToValidUTF8(line, ""), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
+		if words = append(words, word); len(words) > maxTitle/2 { // each takes a byte and a space
+			break
+		}
+	}
+	line = strings.Join(words, " ")
 	if measure(line) <= maxTitle {
 		return cmp.Or(line, ellipsis)
 	}

@@ -83,4 +83,9 @@ func (db *DB) Exec(ctx context.Context, query string, args ...any) (changed int6
 }
 
 // Read returns a view of what has been committed. It never waits for a write.
-func (db *DB) Read(ctx context.Context) Reader { return view{ctx, &db.reads} }
+func (db *DB) Read(ctx context.Context) Reader {
+	if !db.Shared() && ctx.Err() == nil {
+		ctx = context.Background() // on a local file, watching ctx costs more than most queries
+	}
+	return view{ctx, &db.reads}
+}

@@ -20,18 +20,19 @@ type write struct {
 }
 
 // writer commits whatever is waiting as one group. It has no timer, so a lone
-// write is not delayed, and no goroutine while nothing waits.
+// write is not delayed. Its goroutine stays, as regrowing the stack that SQLite
+// needs would cost more than most writes.
 type writer struct {
 	driver    Driver
 	tx        *Tx // the write connection; used by drain alone
 	listeners listeners
 	failing   atomic.Bool // the latest group could not be committed
 
-	mu       sync.Mutex
-	waiting  []*write
-	draining bool
-	stopped  bool
-	drained  sync.WaitGroup
+	mu      sync.Mutex
+	waiting []*write
+	wake    chan struct{} // nil until the first write
+	stopped bool
+	drained sync.WaitGroup
 }
 
 func (w *writer) submit(change func(*Tx) error) error {
@@ -42,9 +43,17 @@ func (w *writer) submit(change func(*Tx) error) error {
 		return ErrClosed
 	}
 	w.waiting = append(w.waiting, next)
-	if !w.draining {
-		w.draining = true
-		w.drained.Go(w.drain)
+	if w.wake == nil {
+		w.wake = make(chan struct{}, 1)
+		w.drained.Go(func() {
+			for range w.wake {
+				w.drain()
+			}
+		})
+	}
+	select {
+	case w.wake <- struct{}{}:
+	default:
 	}
 	w.mu.Unlock()
 	<-next.done
@@ -72,7 +81,6 @@ func (w *writer) take() []*write {
 	if w.waiting = w.waiting[size:]; len(w.waiting) == 0 {
 		w.waiting = nil
 	}
-	w.draining = size > 0
 	return batch
 }
 
@@ -152,7 +160,9 @@ func (w *writer) disconnect() {
 
 func (w *writer) stop() {
 	w.mu.Lock()
-	w.stopped = true
+	if w.stopped = true; w.wake != nil {
+		close(w.wake)
+	}
 	w.mu.Unlock()
 	w.drained.Wait()
 	if w.tx != nil {

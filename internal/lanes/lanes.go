@@ -43,7 +43,11 @@ func (s *Set[K]) Start(ctx context.Context) {
 }
 
 // Wake says that a key has work. It never blocks.
-func (s *Set[K]) Wake(key K) {
+func (s *Set[K]) Wake(key K) { s.Offer(key, s.step) }
+
+// Offer is Wake for a caller that has the work in hand. If the key was idle,
+// first takes the place of its first step, and need not read the queue.
+func (s *Set[K]) Offer(key K, first Step[K]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if running := s.lanes[key]; running != nil {
@@ -56,7 +60,7 @@ func (s *Set[K]) Wake(key K) {
 	if ctx := s.ctx; ctx != nil {
 		fresh := &lane{woken: make(chan struct{}, 1), idle: make(chan struct{})}
 		s.lanes[key] = fresh
-		s.workers.Go(func() { s.drain(ctx, key, fresh) })
+		s.workers.Go(func() { s.drain(ctx, key, fresh, first) })
 	}
 }
 
@@ -80,14 +84,10 @@ func (s *Set[K]) Stop() {
 	s.workers.Wait()
 }
 
-func (s *Set[K]) drain(ctx context.Context, key K, l *lane) {
+func (s *Set[K]) drain(ctx context.Context, key K, l *lane, step Step[K]) {
 	const firstPause, longestPause = time.Second, 30 * time.Second
-	for pause := firstPause; ; {
-		select {
-		case <-l.woken: // the step is about to see whatever that announced
-		default:
-		}
-		more, err := s.step(ctx, key, l.woken)
+	for pause := firstPause; ; step = s.step {
+		more, err := step(ctx, key, l.woken)
 		switch {
 		case err == nil:
 			pause = firstPause
@@ -100,6 +100,10 @@ func (s *Set[K]) drain(ctx context.Context, key K, l *lane) {
 		}
 		if !more && s.retire(key, l) {
 			return
+		}
+		select {
+		case <-l.woken: // the next step will see whatever that announced
+		default:
 		}
 	}
 }
