@@ -20,6 +20,7 @@ func runCommand() *cobra.Command {
 }
 
 func run(cmd *cobra.Command, _ []string) error {
+	tuneProcess()
 	state, err := stateDir(cmd)
 	if err != nil {
 		return err
