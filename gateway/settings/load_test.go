@@ -98,7 +98,7 @@ func TestMistakesAreNamedByLineAndField(t *testing.T) {
 		`"budget": {"unit": "tokens", "limit": -1}`:                 `budget.limit: cannot be negative`,
 		`"prices": {}`:                                              `prices: cannot differ between channels; set it at the top of the file`,
 		`"quietHours": "22:00-25:00"`:                               `quietHours.end: "25:00" is not a time of day such as "22:00"`,
-		`"quietHours": {"ends": "22:00"}`:                          `quietHours.ends: unknown key; the nearest known one is "end"`,
+		`"quietHours": {"ends": "22:00"}`:                           `quietHours.ends: unknown key; the nearest known one is "end"`,
 		`"memory": {"distilEvery": 1}`:                              `memory.distilEvery: unknown key; the nearest known one is "distillEvery"`,
 		`"webhooks": {"sources": {"ci": {"secretEnv": "NOWHERE"}}}`: `webhooks.sources.ci.secretEnv: names a variable that is not set, or is empty`,
 		`"approval": {"polcy": "consensus"}`:                        `approval.polcy: unknown key; the nearest known one is "policy"`,
