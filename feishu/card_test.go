@@ -42,7 +42,7 @@ func TestACardShowsItsStateAndLosesItsButtonsWhenDone(t *testing.T) {
 	})
 }
 
-func TestAClickIsAnsweredAtOnceHoweverSlowTheStore(t *testing.T) {
+func TestAClickIsAnsweredInTimeButNotConfirmedWhileTheStoreIsSlow(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		out, card := question()
 		handle := must(w.adapter.PostCard(t.Context(), out, card))
@@ -56,7 +56,7 @@ func TestAClickIsAnsweredAtOnceHoweverSlowTheStore(t *testing.T) {
 			}
 		})
 		event := must(w.Click(feishutest.Click{Card: handle, Button: "Deny", User: "ou_bob"}))
-		assert.Equal(t, feishutest.Ack{Event: event, Code: 200, Toast: "已收到"}, must(w.WaitAck(t.Context(), event)))
+		assert.Equal(t, feishutest.Ack{Event: event, Code: 200, Toast: "尚未记录。如果没有反应，请再点一次。", Took: 2 * time.Second}, must(w.WaitAck(t.Context(), event)))
 		pass(time.Minute)
 		assert.Equal(t, []channelbase.Click{{ID: event, Card: "poll-1", Button: 1, User: "ou_bob"}}, w.seen().clicks)
 	})

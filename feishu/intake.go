@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -116,19 +117,27 @@ func (in *intake) finish(e event, chat string, answer func(Ack, error), err erro
 	answer(ackFailed(), fmt.Errorf("feishu: storing an event: %w", err))
 }
 
-// submitClick answers before it stores, because a card cannot change while a
-// click on it is open, and because a click is never delivered again anyway.
+// submitClick confirms a click once it is stored. Feishu never delivers one again,
+// so if that takes too long the member is told, and the attempts go on.
 func (in *intake) submitClick(e event, answer func(Ack, error)) {
 	click, language, ours := parseClick(e)
 	if !ours {
 		answer(ackNotOurs(), nil)
 		return
 	}
+	var answered sync.Once
+	show := func(kind string, text channelbase.Text) {
+		answered.Do(func() { answer(toast(kind, text.In(language)), nil) })
+	}
+	late := in.config.Clock.AfterFunc(lookUpTime, func() {
+		show("warning", channelbase.Text{EN: "Not recorded yet. If nothing happens, press again.", ZH: "尚未记录。如果没有反应，请再点一次。"})
+	})
 	err := in.Add("card "+click.Card, e.size, func() {
-		answer(toast("info", channelbase.Text{EN: "Got it", ZH: "已收到"}.In(language)), nil)
 		for failures := 1; ; failures++ {
 			err := in.inbox.HandleClick(in.Working, click)
 			if err == nil {
+				late.Stop()
+				show("info", channelbase.Text{EN: "Got it", ZH: "已收到"})
 				return
 			}
 			in.config.Logger.Error("could not store a click on a Feishu card", "card", click.Card, "user", click.User, "error", err)
@@ -139,6 +148,7 @@ func (in *intake) submitClick(e event, answer func(Ack, error)) {
 	})
 	if err != nil {
 		in.config.Logger.Error("a click on a Feishu card was refused", "card", click.Card, "user", click.User, "error", err)
-		answer(toast("error", channelbase.Text{EN: "Busy. Please try again.", ZH: "正忙，请稍后再试。"}.In(language)), nil)
+		late.Stop()
+		show("error", channelbase.Text{EN: "Busy. Please try again.", ZH: "正忙，请稍后再试。"})
 	}
 }
