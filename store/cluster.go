@@ -4,12 +4,17 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"time"
 )
 
 // ErrLeaseLost ends a [Lease], and fails every write from then until it has
 // been released.
 var ErrLeaseLost = errors.New("this replica's lease has run out")
+
+// ErrInterrupted fails a write that a shared database dropped with its
+// connection. None of it was kept.
+var ErrInterrupted = errors.New("the connection to the database was lost")
 
 // Cluster is what a [Driver] adds if several processes share its database. It
 // keeps a table qtag_replicas with an id for each process whose lease stands.
@@ -20,7 +25,11 @@ type Cluster interface {
 	// Listen passes on the notices of other processes. After a gap in which some
 	// may have been missed, it passes the zero Notice.
 	Listen(hear func(Notice))
+	// Outlast reports, after a pause, whether to try again what failed with err:
+	// the database is away, and may be back before this process's lease ends.
+	Outlast(ctx context.Context, err error) bool
 	Join(ctx context.Context) (Lease, error)
+	Replica() string
 	Replicas(ctx context.Context) ([]Replica, error)
 }
 
@@ -28,7 +37,8 @@ type Cluster interface {
 type Transaction interface {
 	// Context bounds its statements.
 	Context() context.Context
-	// Commit also tells the other processes the notices.
+	// Commit also tells the other processes the notices. It returns
+	// [ErrInterrupted] only if it knows that nothing was committed.
 	Commit(notices []Notice) error
 }
 
@@ -68,6 +78,14 @@ func (db *DB) Join(ctx context.Context) (Lease, error) {
 	return db.driver.Cluster.Join(ctx)
 }
 
+// Replica returns the ID of this process's lease. It is empty if there is none.
+func (db *DB) Replica() string {
+	if !db.Shared() {
+		return ""
+	}
+	return db.driver.Cluster.Replica()
+}
+
 // Replicas lists the processes that hold a lease, oldest first. There are none
 // where the store is not shared.
 func (db *DB) Replicas(ctx context.Context) ([]Replica, error) {
@@ -80,8 +98,11 @@ func (db *DB) Replicas(ctx context.Context) ([]Replica, error) {
 // Check says why the database cannot be reached, or why the latest group of
 // writes could not be committed and another cannot be now.
 func (db *DB) Check(ctx context.Context) error {
-	if err := db.driver.Handle.PingContext(ctx); err != nil || !db.writer.failing.Load() {
-		return err
+	if err := db.driver.Handle.PingContext(ctx); err != nil {
+		return fmt.Errorf("the database cannot be reached: %w", err)
+	}
+	if !db.writer.failing.Load() {
+		return nil
 	}
 	_, err := db.Exec(ctx, `UPDATE qtag_schemas SET version = version`)
 	return err

@@ -23,15 +23,21 @@ func (db *DB) Subscribe(topic string, hear func(detail string)) (cancel func()) 
 	return db.writer.listeners.add(topic, &hear)
 }
 
-// Until calls done now and after each notice of a topic, until it holds or fails.
-func (db *DB) Until(ctx context.Context, topic string, done func() (bool, error)) error {
-	changed := make(chan struct{}, 1)
-	defer db.Subscribe(topic, func(string) {
+// Watch is [DB.Subscribe] as a channel, on which notices that come together count as one.
+func (db *DB) Watch(topic string) (changed <-chan struct{}, cancel func()) {
+	signal := make(chan struct{}, 1)
+	return signal, db.Subscribe(topic, func(string) {
 		select {
-		case changed <- struct{}{}:
+		case signal <- struct{}{}:
 		default:
 		}
-	})()
+	})
+}
+
+// Until calls done now and after each notice of a topic, until it holds or fails.
+func (db *DB) Until(ctx context.Context, topic string, done func() (bool, error)) error {
+	changed, cancel := db.Watch(topic)
+	defer cancel()
 	for {
 		if ok, err := done(); ok || err != nil {
 			return err

@@ -96,6 +96,20 @@ func (v view) Query(query string, args ...any) (*sql.Rows, error) {
 	return statement.QueryContext(v.ctx, args...)
 }
 
+// patientView makes a restart of the database a pause rather than a failure.
+type patientView struct {
+	view
+	cluster Cluster
+}
+
+func (v patientView) Query(query string, args ...any) (*sql.Rows, error) {
+	for {
+		if rows, err := v.view.Query(query, args...); err == nil || !v.cluster.Outlast(v.ctx, err) {
+			return rows, err
+		}
+	}
+}
+
 // statements prepares each query once: parsing costs more than most of them do.
 type statements struct {
 	source interface {

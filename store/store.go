@@ -73,9 +73,20 @@ func (db *DB) Write(ctx context.Context, change func(*Tx) error) error {
 	return db.writer.submit(change)
 }
 
+// Insist is [DB.Write] for a change that may be called again: it is, if the
+// write fails with [ErrInterrupted].
+func (db *DB) Insist(ctx context.Context, change func(*Tx) error) error {
+	const attempts = 3 // a change may itself be what breaks the connection
+	for attempt := 1; ; attempt++ {
+		if err := db.Write(ctx, change); attempt == attempts || !errors.Is(err, ErrInterrupted) {
+			return err
+		}
+	}
+}
+
 // Exec is a [DB.Write] of one statement. It returns how many rows changed.
 func (db *DB) Exec(ctx context.Context, query string, args ...any) (changed int64, err error) {
-	err = db.Write(ctx, func(tx *Tx) error {
+	err = db.Insist(ctx, func(tx *Tx) error {
 		changed, err = tx.Exec(query, args...)
 		return err
 	})
@@ -84,7 +95,10 @@ func (db *DB) Exec(ctx context.Context, query string, args ...any) (changed int6
 
 // Read returns a view of what has been committed. It never waits for a write.
 func (db *DB) Read(ctx context.Context) Reader {
-	if !db.Shared() && ctx.Err() == nil {
+	if db.Shared() {
+		return patientView{view{ctx, &db.reads}, db.driver.Cluster}
+	}
+	if ctx.Err() == nil {
 		ctx = context.Background() // on a local file, watching ctx costs more than most queries
 	}
 	return view{ctx, &db.reads}

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
@@ -67,7 +66,9 @@ func (w *writer) drain() {
 			err = fmt.Errorf("store: %w", err)
 		}
 		for _, write := range batch {
-			write.err = cmp.Or(write.err, err)
+			if write.err == nil || errors.Is(err, ErrInterrupted) { // its own error may be only a symptom
+				write.err = err
+			}
 			close(write.done)
 		}
 	}
@@ -90,6 +91,9 @@ func (w *writer) commit(batch []*write) error {
 	if err != nil && stale && !errors.Is(err, ErrLeaseLost) { // the server may have restarted since
 		commit, err = w.begin()
 	}
+	for err != nil && w.driver.Cluster != nil && w.driver.Cluster.Outlast(context.Background(), err) {
+		commit, err = w.begin()
+	}
 	if err != nil {
 		return err
 	}
@@ -97,20 +101,19 @@ func (w *writer) commit(batch []*write) error {
 	defer func() { tx.committed, tx.notices, tx.broken = nil, nil, nil }()
 	if len(batch) == 1 { // alone, it needs no savepoint
 		if batch[0].err = tx.call(batch[0].change); batch[0].err != nil {
-			w.rollback()
-			return nil
+			return w.rollback(nil)
 		}
 	} else {
 		for _, write := range batch {
 			write.err = tx.Try(write.change)
 		}
 	}
-	if tx.broken == nil {
-		tx.broken = commit()
-	}
 	if tx.broken != nil {
-		w.rollback()
-		return tx.broken
+		return w.rollback(tx.broken)
+	}
+	if err := commit(); err != nil {
+		_ = w.rollback(nil) // only commit can tell what was kept
+		return err
 	}
 	for _, do := range tx.committed {
 		do()
@@ -144,10 +147,16 @@ func (w *writer) begin() (commit func() error, err error) {
 	return commit, err
 }
 
-func (w *writer) rollback() {
-	if w.tx.script("ROLLBACK") != nil {
-		w.disconnect()
+// rollback returns why the group failed: cause, unless it was the connection.
+func (w *writer) rollback(cause error) error {
+	err := w.tx.script("ROLLBACK")
+	if err == nil {
+		return cause
 	}
+	if w.disconnect(); w.driver.Cluster == nil {
+		return cause
+	}
+	return errors.Join(ErrInterrupted, cause)
 }
 
 // disconnect discards the write connection, which may hold half a transaction

@@ -7,12 +7,16 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/jonboulle/clockwork"
 
@@ -27,12 +31,15 @@ const retryPause = 250 * time.Millisecond
 // any other.
 type cluster struct {
 	Config
-	handle *sql.DB
+	handle  *sql.DB
+	sockets *sockets // those of a pool that Open made
 	// lock is the advisory lock, and names the notification channel. It comes from
 	// the schema, so that installations in one database leave each other alone.
 	lock int64
-	// origin lets the listener drop this process's own notices.
+	// origin names this process's notices and its row of qtag_commits.
 	origin string
+	// writes numbers its transactions. It is zero until that table exists.
+	writes atomic.Int64
 
 	ctx     context.Context // ends on close
 	stop    context.CancelFunc
@@ -43,7 +50,7 @@ type cluster struct {
 	lease   *lease
 }
 
-func newCluster(ctx context.Context, handle *sql.DB, config Config) (*cluster, error) {
+func newCluster(ctx context.Context, handle *sql.DB, sockets *sockets, config Config) (*cluster, error) {
 	var schema sql.NullString
 	var encoding string
 	if err := handle.QueryRowContext(ctx, `SELECT current_schema(), current_setting('server_encoding')`).Scan(&schema, &encoding); err != nil {
@@ -56,14 +63,24 @@ func newCluster(ctx context.Context, handle *sql.DB, config Config) (*cluster, e
 		return nil, fmt.Errorf("the database's encoding is %s, which cannot hold every message; use UTF8", encoding)
 	}
 	sum := sha256.Sum256([]byte("qtag " + schema.String))
-	c := &cluster{Config: config, handle: handle, lock: int64(binary.BigEndian.Uint64(sum[:]) >> 1), origin: rand.Text()[:8], joining: make(chan struct{}, 1)}
+	c := &cluster{Config: config, handle: handle, sockets: sockets, origin: rand.Text()[:16], joining: make(chan struct{}, 1)}
+	c.lock = int64(binary.BigEndian.Uint64(sum[:]) >> 1)
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	return c, nil
 }
 
 func (c *cluster) close() {
+	c.courtesy(`DELETE FROM qtag_commits WHERE origin = $1`, c.origin)
 	c.stop()
 	c.workers.Wait()
+}
+
+// courtesy tidies up what would otherwise expire, and reports whether it could.
+func (c *cluster) courtesy(statement, key string) bool {
+	ctx, cancel := context.WithTimeout(c.ctx, time.Second)
+	defer cancel()
+	_, err := c.handle.ExecContext(ctx, statement, key)
+	return err == nil
 }
 
 func (c *cluster) channel() string { return fmt.Sprint("qtag_", c.lock) }
@@ -83,12 +100,6 @@ func (c *cluster) Listen(hear func(store.Notice)) {
 	})
 }
 
-// message is one notification.
-type message struct {
-	Origin string
-	store.Notice
-}
-
 func (c *cluster) listen(hear func(store.Notice)) error {
 	conn, err := c.handle.Conn(c.ctx)
 	if err != nil {
@@ -103,18 +114,34 @@ func (c *cluster) listen(hear func(store.Notice)) error {
 		}
 		for err == nil {
 			quiet, cancel := context.WithTimeout(c.ctx, c.LeaseTime)
-			notification, waitErr := session.WaitForNotification(quiet)
+			notification, _ := session.WaitForNotification(quiet)
 			cancel()
-			var m message
-			switch {
-			case waitErr != nil: // silence, or a dead connection
+			if notification == nil { // silence, or a dead connection
 				check, cancel := context.WithTimeout(c.ctx, c.LeaseTime)
 				err = session.Ping(check)
 				cancel()
-			case json.Unmarshal([]byte(notification.Payload), &m) == nil && m.Origin != c.origin:
-				hear(m.Notice)
+			} else if origin, notice := decodeNotice(notification.Payload); origin != c.origin {
+				hear(notice)
 			}
 		}
 		return errors.Join(err, driver.ErrBadConn) // a listening session must not return to the pool
 	})
+}
+
+// Outlast implements [store.Cluster]. So an outage is either unseen by a running
+// turn, or ends the lease and is recovered from like a crash.
+func (c *cluster) Outlast(ctx context.Context, err error) bool {
+	held := c.held()
+	return held != nil && isOutage(err) && held.Valid() && pause(ctx, retryPause)
+}
+
+// isOutage tells a fault of the connection from one of the statement.
+func isOutage(err error) bool {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		// Connections, shut-downs and start-ups, our own idle time-out, and a full server.
+		return strings.HasPrefix(refusal.Code, "08") || strings.HasPrefix(refusal.Code, "57P") || refusal.Code == "25P03" || refusal.Code == "53300"
+	}
+	_, network := errors.AsType[net.Error](err)
+	return network || pgconn.SafeToRetry(err) || errors.Is(err, pgconn.ErrConnClosed) ||
+		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone)
 }

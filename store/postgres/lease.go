@@ -3,7 +3,7 @@ package postgres
 import (
 	"context"
 	"crypto/rand"
-	"errors"
+	"database/sql"
 	"fmt"
 	"os"
 	"strings"
@@ -19,7 +19,9 @@ const beats = 10
 
 // lease is a row of qtag_replicas, which the whole process shares.
 type lease struct {
-	id  string
+	id string
+	// ctx ends if the lease is lost. A release leaves it, and so the writes that
+	// are under way, alone.
 	ctx context.Context
 	end context.CancelCauseFunc
 	// until is when it runs out by this process's clock, which is before it does
@@ -38,7 +40,19 @@ func (l *lease) ID() string {
 
 func (l *lease) Context() context.Context { return l.ctx }
 
+func (l *lease) isReleased() bool {
+	select {
+	case <-l.released:
+		return true
+	default:
+		return false
+	}
+}
+
 func (l *lease) Valid() bool {
+	if l.isReleased() {
+		return false
+	}
 	// The monotonic clock stands still while a machine is suspended.
 	now, until := time.Now(), *l.until.Load()
 	if !now.Before(until) || !now.Round(0).Before(until) {
@@ -100,10 +114,11 @@ func (c *cluster) Join(ctx context.Context) (store.Lease, error) {
 
 func (c *cluster) take(ctx context.Context) (*lease, error) {
 	l := &lease{id: newReplicaID(), released: make(chan struct{})}
-	if err := c.evictExpired(ctx); err != nil {
+	if err := c.evictExpired(reader{ctx, c.handle}); err != nil {
 		return nil, err
 	}
-	err := c.showPresence(ctx, l.id)
+	c.courtesy(`DELETE FROM qtag_commits WHERE origin <> $1 AND at < clock_timestamp() - interval '1 day'`, c.origin) // left by crashes
+	err := c.showPresence(l.id)
 	if err == nil {
 		l.until.Store(new(c.deadline()))
 		_, err = c.handle.ExecContext(ctx, `INSERT INTO qtag_replicas VALUES ($1, clock_timestamp(), clock_timestamp() + make_interval(secs => $2))`,
@@ -116,7 +131,7 @@ func (c *cluster) take(ctx context.Context) (*lease, error) {
 		c.strikeOff(l.id)
 		return nil, err
 	}
-	l.ctx, l.end = context.WithCancelCause(c.ctx)
+	l.ctx, l.end = context.WithCancelCause(context.Background())
 	c.setHeld(l)
 	c.workers.Go(func() { c.renew(l) })
 	return l, nil
@@ -138,39 +153,80 @@ func newReplicaID() string {
 // deadline leaves a margin for clocks that run at different rates.
 func (c *cluster) deadline() time.Time { return time.Now().Add(c.LeaseTime - c.LeaseTime/beats) }
 
+// renew keeps a connection to itself, so that a busy pool cannot cost it the lease.
 func (c *cluster) renew(l *lease) {
-	for pause(l.ctx, c.LeaseTime/beats) && l.Valid() {
-		ctx, cancel := context.WithDeadline(l.ctx, *l.until.Load())
-		if err := c.beat(ctx, l); err != nil && l.ctx.Err() == nil {
-			c.Logger.Warn("cannot renew this replica's lease", "replica", l.id, "error", err)
+	var conn *sql.Conn
+	hangUp := func() {
+		if conn != nil {
+			_ = conn.Close() // the pool finds out whether it still works
+			conn = nil
 		}
-		cancel()
+	}
+	defer hangUp()
+	ticker := time.NewTicker(c.LeaseTime / beats)
+	defer ticker.Stop()
+	for failing := false; l.Valid(); {
+		ctx, cancel := context.WithDeadline(c.ctx, *l.until.Load())
+		var err error
+		if conn == nil {
+			conn, err = c.handle.Conn(ctx)
+		}
+		if err == nil {
+			err = c.beat(ctx, conn, l)
+		}
+		if cancel(); err != nil {
+			if hangUp(); !failing && c.ctx.Err() == nil {
+				c.Logger.Warn("cannot renew this replica's lease", "replica", l.id, "error", err)
+			}
+		}
+		failing = err != nil
+		select {
+		case <-ticker.C:
+		case <-l.released:
+		case <-l.ctx.Done():
+		case <-c.ctx.Done():
+			l.end(store.ErrLeaseLost)
+			return
+		}
+	}
+	if l.ctx.Err() != nil && time.Now().After(*l.until.Load()) {
+		c.sockets.cut()
 	}
 }
 
 // beat takes no advisory lock, so that a stuck writer cannot cost others their leases.
-func (c *cluster) beat(ctx context.Context, l *lease) error {
+func (c *cluster) beat(ctx context.Context, conn *sql.Conn, l *lease) error {
 	until := c.deadline()
-	result, err := c.handle.ExecContext(ctx, `UPDATE qtag_replicas SET expires_at = clock_timestamp() + make_interval(secs => $2) WHERE id = $1`,
+	result, err := conn.ExecContext(ctx, `UPDATE qtag_replicas SET expires_at = clock_timestamp() + make_interval(secs => $2) WHERE id = $1`,
 		l.id, c.LeaseTime.Seconds())
 	if err != nil {
 		return err
 	}
 	if renewed, _ := result.RowsAffected(); renewed == 0 {
-		l.end(store.ErrLeaseLost)
+		l.struckOff()
 		return nil
 	}
 	l.until.Store(&until)
-	return c.evictExpired(ctx)
+	return c.evictExpired(reader{ctx, conn})
 }
 
-func (c *cluster) evictExpired(ctx context.Context) error {
-	evicted, err := store.All(reader{ctx, c.handle}, store.Column[string], `DELETE FROM qtag_replicas WHERE expires_at < clock_timestamp() RETURNING id`)
+// struckOff is called on finding the lease's row gone.
+func (l *lease) struckOff() (lost bool) {
+	if lost = !l.isReleased(); lost {
+		l.end(store.ErrLeaseLost)
+	}
+	return lost
+}
+
+func (c *cluster) evictExpired(r reader) error {
+	evicted, err := store.All(r, store.Column[string], `DELETE FROM qtag_replicas WHERE expires_at < clock_timestamp() RETURNING id`)
 	for _, id := range evicted {
 		c.Logger.Warn("a replica's lease has run out; its rooms pass to the others", "replica", id)
 		c.removePresence(id)
-		_, terminateErr := c.handle.ExecContext(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1`, "qtag "+id)
-		err = errors.Join(err, terminateErr)
+		_, terminateErr := store.All(r, store.Column[bool], `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1`, "qtag "+id)
+		if terminateErr != nil { // it may have another role; its own time-out is then all there is
+			c.Logger.Warn("cannot end that replica's session", "replica", id, "error", terminateErr)
+		}
 	}
 	return err
 }
@@ -182,23 +238,22 @@ func (c *cluster) release(l *lease) {
 		return
 	}
 	c.setHeld(nil)
-	l.end(context.Canceled)
-	c.strikeOff(l.id)
 	close(l.released)
+	c.strikeOff(l.id)
 }
 
-// strikeOff is a courtesy: if it fails, the lease runs out by itself.
 func (c *cluster) strikeOff(id string) {
-	ctx, cancel := context.WithTimeout(c.ctx, time.Second)
-	defer cancel()
-	if _, err := c.handle.ExecContext(ctx, `DELETE FROM qtag_replicas WHERE id = $1`, id); err == nil {
+	if c.courtesy(`DELETE FROM qtag_replicas WHERE id = $1`, id) {
 		c.removePresence(id)
 	}
 }
 
+// Replica implements [store.Cluster].
+func (c *cluster) Replica() string { return c.held().ID() }
+
 // Replicas implements [store.Cluster].
 func (c *cluster) Replicas(ctx context.Context) ([]store.Replica, error) {
-	self := c.held().ID()
+	self := c.Replica()
 	return store.All(reader{ctx, c.handle}, func(row store.Row) (r store.Replica, err error) {
 		err = row.Scan(&r.ID, &r.JoinedAt, &r.ExpiresAt)
 		r.Self = r.ID == self

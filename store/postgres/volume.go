@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"qtag/internal/atomicfile"
 	"qtag/store"
 )
 
@@ -17,36 +18,49 @@ import (
 // that marks the folder as this database's.
 const presenceDir = ".qtag-replicas"
 
+// stateVolume is the state folder's name in qtag_volumes.
+const stateVolume = "state"
+
 // ErrNotShared is returned by a replica that does not see the others' files.
 var ErrNotShared = errors.New("every replica must mount the same volume at the same path")
 
 func presence(dir, name string) string { return filepath.Join(dir, presenceDir, name) }
 
-// showPresence leaves a file for later replicas to look for.
-func (c *cluster) showPresence(ctx context.Context, id string) error {
+// showPresence leaves a file, with the folder's path in it, for later replicas to look for.
+func (c *cluster) showPresence(id string) error {
 	for _, dir := range c.SharedDirs {
-		if err := os.MkdirAll(presence(dir, ""), 0o700); err != nil {
-			return err
-		}
-		if err := c.checkVolume(ctx, dir); err != nil {
-			return err
-		}
-		if err := os.WriteFile(presence(dir, id), nil, 0o600); err != nil {
+		if err := os.WriteFile(presence(dir, id), []byte(dir), 0o600); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// checkVolume catches a replica that starts alone on the wrong, or an empty, volume.
-func (c *cluster) checkVolume(ctx context.Context, dir string) error {
+// checkVolumes catches a process that starts alone on the wrong, or an empty, volume.
+func (c *cluster) checkVolumes(ctx context.Context) error {
+	for i, dir := range c.SharedDirs {
+		name := dir
+		if i == 0 { // wherever it is mounted
+			name = stateVolume
+		}
+		if err := c.checkVolume(ctx, name, dir); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cluster) checkVolume(ctx context.Context, name, dir string) error {
 	offered := "volume-" + rand.Text()
-	if err := os.WriteFile(presence(dir, offered), nil, 0o600); err != nil {
+	if err := os.MkdirAll(presence(dir, ""), 0o700); err != nil {
+		return err
+	}
+	if err := atomicfile.Rewrite(presence(dir, offered), nil); err != nil {
 		return err
 	}
 	var mark string
 	err := c.handle.QueryRowContext(ctx, `INSERT INTO qtag_volumes VALUES ($1, $2)
-		ON CONFLICT (dir) DO UPDATE SET mark = qtag_volumes.mark RETURNING mark`, dir, offered).Scan(&mark)
+		ON CONFLICT (dir) DO UPDATE SET mark = qtag_volumes.mark RETURNING mark`, name, offered).Scan(&mark)
 	if err != nil || mark == offered {
 		return err
 	}
@@ -57,12 +71,25 @@ func (c *cluster) checkVolume(ctx context.Context, dir string) error {
 	return errors.Join(err, os.Remove(presence(dir, offered)))
 }
 
+// checkExisting changes nothing.
+func (c *cluster) checkExisting(ctx context.Context) error {
+	r := reader{ctx, c.handle}
+	used, _, err := store.One(r, store.Column[bool], `SELECT to_regclass('qtag_volumes') IS NOT NULL`)
+	if used {
+		_, used, err = store.One(r, store.Column[string], `SELECT mark FROM qtag_volumes WHERE dir = $1`, stateVolume)
+	}
+	if err == nil && !used {
+		return errors.New("this database holds no state of qtag's")
+	}
+	return err
+}
+
 // checkPresence catches a copy of the volume, and another path to it.
 func (c *cluster) checkPresence(ctx context.Context) error {
 	replicas, err := c.Replicas(ctx)
 	for _, dir := range c.SharedDirs {
 		for _, replica := range replicas {
-			if _, missing := os.Stat(presence(dir, replica.ID)); missing == nil {
+			if theirs, _ := os.ReadFile(presence(dir, replica.ID)); string(theirs) == dir {
 				continue
 			}
 			now, err := c.Replicas(ctx) // it may just have left
@@ -86,7 +113,9 @@ func (c *cluster) removePresence(id string) {
 // reader queries outside the store's writer.
 type reader struct {
 	ctx    context.Context
-	handle *sql.DB
+	handle interface {
+		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	}
 }
 
 func (r reader) Query(query string, args ...any) (*sql.Rows, error) {
