@@ -140,7 +140,7 @@ func (cs *commands) step(ctx context.Context, chat ChatID, _ <-chan struct{}) (m
 	if command, call, known := cs.match(e.Requests[0].Text); known && e.state == StateWaiting {
 		call.command, call.turn = command, &e.Turn
 		err := safely(func() error { return cs.run(ctx, &call) })
-		if err != nil && ctx.Err() != nil {
+		if err != nil && ctx.Err() != nil || errors.Is(err, store.ErrInterrupted) {
 			return false, err
 		}
 		if end = cs.ending(&call, err); call.done {

@@ -69,9 +69,12 @@ func (o *ownership) wake(tx *store.Tx, news nudge, local func()) error {
 	owned, err := o.claim(tx, news.Chat)
 	if owned {
 		tx.AfterCommit(local)
-	} else {
-		o.nudge(tx, news)
+		return err
 	}
+	if lease, _ := o.standing(news.Chat); lease == nil { // it could not take the room, which may have no owner
+		o.nudge(tx, nudge{})
+	}
+	o.nudge(tx, news)
 	return err
 }
 
@@ -164,7 +167,7 @@ func (o *ownership) handOverIdle() {
 		return
 	}
 	const owned = `DELETE FROM qtag_owners WHERE channel = $1 AND replica = $2`
-	err := o.db.Write(context.Background(), func(tx *store.Tx) error {
+	err := o.db.Insist(context.Background(), func(tx *store.Tx) error {
 		o.nudge(tx, nudge{})
 		if all {
 			return tx.Do(owned, o.name, lease.ID())

@@ -42,7 +42,7 @@ func (t *RunningTurn) decide(ctx context.Context, request PermissionRequest, rea
 	if t.env.watched() || t.needsMark(sideEffects) {
 		event, recorded := t.Event(EventDecided), decision
 		event.Tool, event.Decision, event.Reason = &request.Call, &recorded, decision.Reason
-		err := t.env.db.Write(context.WithoutCancel(ctx), func(tx *store.Tx) error {
+		err := t.env.db.Insist(context.WithoutCancel(ctx), func(tx *store.Tx) error {
 			if err := t.mark(tx, sideEffects); err != nil {
 				return err
 			}

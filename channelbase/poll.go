@@ -41,7 +41,7 @@ const pollParts = ` FROM qtag_outbox WHERE channel = $1 AND chat = $2 AND post =
 // it, and answer, a moment before that.
 func (p *Poll) Post(ctx context.Context) error {
 	e := p.turn.env
-	if err := e.db.Write(ctx, func(tx *store.Tx) error { return p.turn.channel.outbox.add(tx, p.letter) }); err != nil {
+	if err := e.db.Insist(ctx, func(tx *store.Tx) error { return p.turn.channel.outbox.add(tx, p.letter) }); err != nil {
 		return err
 	}
 	return e.db.Until(ctx, p.letter.id, func() (bool, error) {
@@ -58,7 +58,7 @@ func (p *Poll) Post(ctx context.Context) error {
 // loses its buttons and shows the outcome, a line of plain text.
 func (p *Poll) Close(outcome Text) {
 	e, outbox := p.turn.env, p.turn.channel.outbox
-	err := e.db.Write(context.Background(), func(tx *store.Tx) error {
+	err := e.db.Insist(context.Background(), func(tx *store.Tx) error {
 		tx.AfterCommit(func() { outbox.lanes.Wake(p.letter.chat.ID) }) // it may be waiting to retry what is gone
 		err := tx.Do(`DELETE`+pollParts+` AND failed_at = 0`, e.name, p.letter.chat.ID, p.letter.id)
 		if err != nil || len(p.letter.buttons) == 0 {

@@ -93,7 +93,7 @@ func (t *RunningTurn) reportMissing(files []savedFile) error {
 	case len(missing) == len(files) && !slices.ContainsFunc(t.Requests, hasWords):
 		return &Refusal{Reason: ReasonUnreadable, Text: Lines(missing...)}
 	}
-	return t.env.db.Write(t.ctx, func(tx *store.Tx) error { return t.Tell(tx, Lines(missing...)) })
+	return t.env.db.Insist(t.ctx, func(tx *store.Tx) error { return t.Tell(tx, Lines(missing...)) })
 }
 
 // knownNames reads the room's members only if some line could be taken for one.

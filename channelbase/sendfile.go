@@ -43,7 +43,7 @@ func sendFile(ctx context.Context, t *RunningTurn, input sendFileInput) (string,
 		return "", err
 	}
 	name := filepath.Base(input.Path)
-	err = t.env.db.Write(ctx, func(tx *store.Tx) error { return t.channel.outbox.insert(tx, l, []part{{File: name}}) })
+	err = t.env.db.Insist(ctx, func(tx *store.Tx) error { return t.channel.outbox.insert(tx, l, []part{{File: name}}) })
 	if err != nil {
 		return "", errors.Join(err, os.Remove(copied))
 	}

@@ -68,18 +68,24 @@ func (c *ChannelBase) term(ctx context.Context, begun func()) error {
 	}
 	defer c.runner.files.start(held)()
 	defer c.commands.start(held)()
+	stopFollowing := func() {}
+	defer func() { stopFollowing() }() // a turn that is finishing can still be cancelled from elsewhere
 	defer c.runner.start(held)()
 	defer e.owner.leave()
 
 	if err := c.sweep(held, lease); err != nil {
 		return err
 	}
-	begun()
-	if !e.db.Shared() {
-		<-ctx.Done()
-		return nil
+	if e.db.Shared() {
+		stopFollowing = runUntilReturn(held, func(ctx context.Context) { c.follow(ctx, lease) })
 	}
-	return c.follow(ctx, held, lease)
+	begun()
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-held.Done():
+		return context.Cause(held)
+	}
 }
 
 // adopt clears away what a share's last owner left half done.
@@ -87,36 +93,39 @@ func (c *ChannelBase) adopt(tx *store.Tx, share ChatID) error {
 	return errors.Join(c.outbox.adopt(tx, share), c.runner.progress.adopt(tx, share))
 }
 
-// follow takes up what other replicas store, until ctx or the lease ends.
-func (c *ChannelBase) follow(ctx, held context.Context, lease store.Lease) error {
-	nudges := make(chan string, nudgeBacklog)
+// follow takes up what other replicas store, until ctx ends.
+func (c *ChannelBase) follow(ctx context.Context, lease store.Lease) {
+	nudges, sweeps := make(chan nudge, nudgeBacklog), make(chan nudge, 1)
+	sweeps <- nudge{} // for what came since the first sweep
 	defer c.env.db.Subscribe(c.env.topic(), func(detail string) {
+		var news nudge
+		queue := nudges
+		if _ = json.Unmarshal([]byte(detail), &news); news == (nudge{}) { // with no detail, some were missed
+			queue = sweeps
+		}
 		select {
-		case nudges <- detail:
+		case queue <- news:
 		default:
 		}
 	})()
-	nudges <- "" // for what came since the first sweep
 	ticker := c.env.clock.NewTicker(sweepInterval)
 	defer ticker.Stop()
 	for {
 		var news nudge
 		select {
 		case <-ctx.Done():
-			return nil
-		case <-held.Done():
-			return context.Cause(held)
+			return
 		case <-ticker.Chan():
-		case detail := <-nudges:
-			_ = json.Unmarshal([]byte(detail), &news) // with no detail, some were missed
+		case <-sweeps:
+		case news = <-nudges:
 		}
 		var err error
 		if news == (nudge{}) {
-			err = c.sweep(held, lease)
+			err = c.sweep(ctx, lease)
 		} else {
-			err = c.catchUp(held, news)
+			err = c.catchUp(ctx, news)
 		}
-		if err != nil && held.Err() == nil {
+		if err != nil && ctx.Err() == nil && lease.Valid() {
 			c.env.log.Warn("cannot look for work", "error", err)
 		}
 	}
@@ -213,7 +222,7 @@ func (c *ChannelBase) sweep(ctx context.Context, lease store.Lease) error {
 func (c *ChannelBase) claimOrphans(ctx context.Context, chores []chore) error {
 	var orphans []ChatID
 	for _, ch := range chores {
-		if _, owned := c.env.owner.standing(ch.chat); !owned {
+		if lease, owned := c.env.owner.standing(ch.chat); !owned && lease != nil {
 			orphans = append(orphans, ch.chat)
 		}
 	}

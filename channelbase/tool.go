@@ -63,7 +63,7 @@ func (c *ChannelBase) CallTool(ctx context.Context, route router.Key, name strin
 	if c.env.watched() {
 		event := t.Event(EventToolCalled)
 		event.Tool = &call
-		if err := c.env.db.Write(ctx, func(tx *store.Tx) error { return c.env.emit(tx, event) }); err != nil {
+		if err := c.env.db.Insist(ctx, func(tx *store.Tx) error { return c.env.emit(tx, event) }); err != nil {
 			return "", err
 		}
 	}

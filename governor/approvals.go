@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/jonboulle/clockwork"
@@ -61,9 +62,6 @@ type ApprovalsConfig struct {
 	// tool call, also inside writes, so it must be quick. Settings that do not
 	// pass [ApprovalSettings.Validate] fail the turn. Nil gives the defaults.
 	Settings func(channelbase.Room) ApprovalSettings
-	// Replica names this process where several share the store, so that starting
-	// it voids its own open requests and no other's.
-	Replica string
 	// Clock defaults to the real one.
 	Clock clockwork.Clock
 }
@@ -74,24 +72,19 @@ type ApprovalsConfig struct {
 type Approvals struct {
 	db       *store.DB
 	settings func(channelbase.Room) ApprovalSettings
-	replica  string
 	clock    clockwork.Clock
 
 	mu       sync.Mutex
 	channels map[string]*channelbase.ChannelBase
-	watched  map[ApprovalID]chan struct{}
 }
 
 // NewApprovals brings the store's tables up to date, and voids the requests
-// that an earlier run left open.
+// that a process which is gone left open.
 func NewApprovals(ctx context.Context, config ApprovalsConfig) (*Approvals, error) {
 	if config.Store == nil {
 		return nil, errors.New("approvals: Store is required")
 	}
-	a := &Approvals{
-		db: config.Store, settings: config.Settings, replica: config.Replica, clock: config.Clock,
-		channels: map[string]*channelbase.ChannelBase{}, watched: map[ApprovalID]chan struct{}{},
-	}
+	a := &Approvals{db: config.Store, settings: config.Settings, clock: config.Clock, channels: map[string]*channelbase.ChannelBase{}}
 	if a.settings == nil {
 		a.settings = func(channelbase.Room) ApprovalSettings { return ApprovalSettings{} }
 	}
@@ -100,7 +93,7 @@ func NewApprovals(ctx context.Context, config ApprovalsConfig) (*Approvals, erro
 	}
 	err := a.db.Migrate(ctx, approvalSchema)
 	if err == nil {
-		err = a.db.Write(ctx, func(tx *store.Tx) error { return a.void(tx, `replica = $3`, a.replica) })
+		err = a.voidOrphans(ctx)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("approvals: %w", err)
@@ -114,10 +107,27 @@ func (a *Approvals) Attach(channel *channelbase.ChannelBase) channelbase.Hooks {
 	defer a.mu.Unlock()
 	a.channels[channel.Name()] = channel
 	hooks := channelbase.Hooks{Commands: a.commands(), Permit: a.permit}
-	if a.replica != "" {
+	if a.db.Shared() {
 		hooks.Record = a.voidTakenOver
 	}
 	return hooks
+}
+
+// voidOrphans ends the requests of every process that holds no lease, which on a
+// store that is not shared is all of them.
+func (a *Approvals) voidOrphans(ctx context.Context) error {
+	// In this order, a replica that joins meanwhile is not taken for gone.
+	askers, err := store.All(a.db.Read(ctx), store.Column[string], `SELECT DISTINCT replica FROM qtag_approvals WHERE closed_at = 0`)
+	if len(askers) == 0 {
+		return err
+	}
+	living, err := a.db.Replicas(ctx)
+	for _, asker := range askers {
+		if err == nil && !slices.ContainsFunc(living, func(r store.Replica) bool { return r.ID == asker }) {
+			err = a.db.Write(ctx, func(tx *store.Tx) error { return a.void(tx, `replica = $3`, asker) })
+		}
+	}
+	return err
 }
 
 // voidTakenOver ends the requests of a dead replica when this one recovers their turn.

@@ -156,47 +156,6 @@ func TestApprovalEndsWithItsTurnOrItsProcess(t *testing.T) {
 	}
 }
 
-func TestApprovalsAreCommonToReplicas(t *testing.T) {
-	approvalTest(t, governor.ApprovalSettings{}, func(t *testing.T, r *approvalRig) {
-		r.tell(approvalOps, "alice", "$ make")
-		other, err := governor.NewApprovals(t.Context(), governor.ApprovalsConfig{Store: r.Config.Store, Replica: "other"})
-		require.NoError(t, err)
-		waiting, err := other.Waiting(t.Context())
-		require.NoError(t, err)
-		require.Len(t, waiting, 1, "another replica's start voids nothing")
-		assert.Equal(t, []channelbase.Member{{ID: "alice", Name: "Alice"}}, waiting[0].Askers)
-
-		require.NoError(t, other.Approve(t.Context(), waiting[0].ID, approvalRoot))
-		assert.ErrorContains(t, r.approvals.Deny(t.Context(), waiting[0].ID, approvalRoot), "approved by root")
-		time.Sleep(5 * time.Minute)
-		assert.Equal(t, []string{"make"}, r.commands())
-		assert.Len(t, r.eventsOf(governor.EventApprovalVoted), 1)
-	})
-}
-
-func TestApprovalOfADeadReplicaIsVoidedByTheOneThatTakesOver(t *testing.T) {
-	starts := 0
-	var approvals *governor.Approvals
-	synctest.Test(t, func(t *testing.T) {
-		h := channeltest.Start(t, func(_ *channeltest.Harness, config *channelbase.Config) {
-			starts++
-			var err error
-			approvals, err = governor.NewApprovals(t.Context(), governor.ApprovalsConfig{Store: config.Store, Replica: fmt.Sprint(starts)})
-			require.NoError(t, err)
-			config.Features = []channelbase.Feature{approvals}
-		})
-		h.Agent.Play(new(approvalRig).script)
-		h.Ask(approvalOps, "alice", "$ make")
-		synctest.Wait()
-		h.Crash()
-		h.Start()
-		assert.Contains(t, h.Next(approvalOps), "Request A2")
-		waiting, err := approvals.Waiting(t.Context())
-		require.NoError(t, err)
-		assert.Len(t, waiting, 1)
-	})
-}
-
 // approvalCards is a platform with cards, of which it keeps the latest question.
 type approvalCards struct {
 	*channeltest.Platform

@@ -186,7 +186,7 @@ func (a *Approvals) insert(tx *store.Tx, r *approvalRow) error {
 	}
 	r.ID, _, err = store.One(tx, store.Column[ApprovalID],
 		`INSERT INTO qtag_approvals (channel, chat, turn, replica, body, detail) VALUES ($1, $2, $3, $4, $5, $6) RETURNING id`,
-		r.Room.Channel, r.Room.ID, r.Turn, a.replica, body, r.Detail)
+		r.Room.Channel, r.Room.ID, r.Turn, a.db.Replica(), body, r.Detail)
 	return err
 }
 
@@ -196,7 +196,7 @@ func (a *Approvals) save(tx *store.Tx, r *approvalRow) error {
 	if err != nil {
 		return err
 	}
-	a.announce(tx, r.ID)
+	tx.Notify(r.ID.topic(), "")
 	if r.reason == "" {
 		return tx.Do(`UPDATE qtag_approvals SET body = $2 WHERE id = $1`, int64(r.ID), body)
 	}
@@ -210,27 +210,5 @@ func (a *Approvals) void(tx *store.Tx, condition string, value any) error {
 		ReasonVoid, store.Millis(a.clock.Now()), value)
 }
 
-// announce is where every change to a request is made known. It reaches this
-// process alone; a signal to other replicas belongs here, and they answer it
-// with wake. Without one, a turn hears of their votes at its time-out.
-func (a *Approvals) announce(tx *store.Tx, id ApprovalID) { tx.AfterCommit(func() { a.wake(id) }) }
-
-// wake has whoever watches a request read it again.
-func (a *Approvals) wake(id ApprovalID) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if changed, ok := a.watched[id]; ok {
-		close(changed)
-		delete(a.watched, id)
-	}
-}
-
-// watch returns a channel that the next wake closes.
-func (a *Approvals) watch(id ApprovalID) <-chan struct{} {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.watched[id] == nil {
-		a.watched[id] = make(chan struct{})
-	}
-	return a.watched[id]
-}
+// topic is where changes to a request are made known, to every replica.
+func (id ApprovalID) topic() string { return "approval " + id.String() }

@@ -19,7 +19,7 @@ const approvalDeliveryLimit = 5 * time.Minute
 func (a *Approvals) ask(ctx context.Context, turn *channelbase.RunningTurn, r *approvalRow, settings ApprovalSettings) (channelbase.Decision, error) {
 	r.OpenedAt = a.clock.Now()
 	r.ExpiresAt = r.OpenedAt.Add(approvalDeliveryLimit)
-	err := a.db.Write(ctx, func(tx *store.Tx) error {
+	err := a.db.Insist(ctx, func(tx *store.Tx) error {
 		if err := a.insert(tx, r); err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ func (a *Approvals) deliver(ctx context.Context, turn *channelbase.RunningTurn, 
 		return err
 	}
 	now := a.clock.Now()
-	return a.db.Write(ctx, func(tx *store.Tx) error {
+	return a.db.Insist(ctx, func(tx *store.Tx) error {
 		r, err := loadApproval(tx, id)
 		if err != nil || r.outcome(now) != "" {
 			return err
@@ -80,9 +80,9 @@ func (a *Approvals) deliver(ctx context.Context, turn *channelbase.RunningTurn, 
 
 // until waits for a request to close, or for a time that may move as it changes.
 func (a *Approvals) until(ctx context.Context, id ApprovalID, due func(*approvalRow) time.Time) error {
-	defer a.wake(id) // drops the watch
+	changed, stop := a.db.Watch(id.topic())
+	defer stop()
 	for {
-		changed := a.watch(id)
 		r, err := loadApproval(a.db.Read(ctx), id)
 		if err != nil {
 			return cmp.Or(context.Cause(ctx), err)
@@ -104,7 +104,7 @@ func (a *Approvals) until(ctx context.Context, id ApprovalID, due func(*approval
 // settle closes a request unless a vote has, and returns it as it ended. Votes
 // are writes too, so whichever comes first stands.
 func (a *Approvals) settle(ctx context.Context, turn *channelbase.RunningTurn, id ApprovalID, otherwise channelbase.Reason) (r *approvalRow, err error) {
-	err = a.db.Write(ctx, func(tx *store.Tx) error {
+	err = a.db.Insist(ctx, func(tx *store.Tx) error {
 		if r, err = loadApproval(tx, id); err != nil || r.reason != "" && !r.Unreported {
 			return err
 		}

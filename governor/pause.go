@@ -76,7 +76,32 @@ func NewPauses(ctx context.Context, config PauseConfig) (*Pauses, error) {
 	if err := config.Store.Migrate(ctx, pauseSchema); err != nil {
 		return nil, err
 	}
-	return &Pauses{config: config, relay: auditRelay{audit: config.Audit}}, nil
+	p := &Pauses{config: config, relay: auditRelay{audit: config.Audit}}
+	if config.Store.Shared() { // for as long as the store is open
+		config.Store.Subscribe(pauseTopic, func(string) { go p.enforce() })
+	}
+	return p, nil
+}
+
+const pauseTopic = "pauses"
+
+// enforce cancels the turns here that another process has paused. It looks in a
+// write, since a turn is known to be running only once its own has committed.
+func (p *Pauses) enforce() {
+	channels := p.relay.channels()
+	if len(channels) == 0 {
+		return
+	}
+	err := p.config.Store.Insist(context.Background(), func(tx *store.Tx) error {
+		pauses, err := store.All(tx, scanPause, pauseSelect)
+		for _, pause := range pauses {
+			tx.AfterCommit(func() { p.cancelRunning(pause.PauseTarget) })
+		}
+		return err
+	})
+	if err != nil && !errors.Is(err, store.ErrClosed) && !errors.Is(err, store.ErrLeaseLost) {
+		channels[0].Logger().Warn("cannot look for pauses; a paused turn ends at its next tool", "error", err)
+	}
 }
 
 // Attach implements [channelbase.Feature].
@@ -145,6 +170,7 @@ func (p *Pauses) set(tx *store.Tx, target PauseTarget, by channelbase.Member, no
 		return false, errors.New("a room's pause needs its channel")
 	}
 	tx.AfterCommit(func() { p.cancelRunning(target) })
+	tx.Notify(pauseTopic, "")
 	added, err := tx.Exec(`INSERT INTO qtag_pauses (channel, chat, member, name, note, since) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`,
 		target.Channel, target.Chat, auditStorable(string(by.ID)), auditStorable(by.Name), auditStorable(note), store.Millis(p.config.Clock.Now()))
 	return added > 0, err

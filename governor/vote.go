@@ -152,7 +152,7 @@ func (a *Approvals) voteLocally(ctx context.Context, id ApprovalID, vote Approva
 		return errors.New("a vote needs the id or the name of who cast it")
 	}
 	vote.Local = true
-	return a.db.Write(ctx, func(tx *store.Tx) error {
+	return a.db.Insist(ctx, func(tx *store.Tx) error {
 		r, err := loadApproval(tx, id)
 		if err != nil {
 			return err

@@ -45,9 +45,14 @@ func (f Files) Path(room channelbase.Room) string {
 
 // Version implements [Storage], by the file's size and time.
 func (f Files) Version(_ context.Context, room channelbase.Room) (string, error) {
-	info, err := os.Stat(f.Path(room))
+	// On a network volume only opening a file makes sure that what is known of it is current.
+	file, err := os.Open(f.Path(room))
 	if err != nil {
 		return "", unlessMissing(err)
+	}
+	info, err := file.Stat()
+	if err := errors.Join(err, file.Close()); err != nil {
+		return "", err
 	}
 	// A second write within one tick of the file system's clock could leave both as they are.
 	tick, changed := 20*time.Millisecond, info.ModTime()

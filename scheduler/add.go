@@ -193,6 +193,6 @@ func (s *Scheduler) store(tx *store.Tx, j *record, event channelbase.Event) erro
 	if err := j.save(tx); err != nil {
 		return err
 	}
-	tx.AfterCommit(s.wake)
+	tx.Notify(topicChanged, "")
 	return s.emit(tx, event)
 }

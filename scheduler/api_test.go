@@ -40,7 +40,7 @@ func TestJobsAreManagedOnTheStoreAlone(t *testing.T) {
 		require.NoError(t, err)
 		assert.WithinDuration(t, moment("2027-01-05T09:00:00Z"), job.NextAt, 0)
 		w.pass(day)
-		assert.Equal(t, []string{"Jan 4 10:01", "Jan 5 09:00"}, w.ranAt())
+		assert.Equal(t, []string{"Jan 4 10:00", "Jan 5 09:00"}, w.ranAt())
 		assert.Equal(t, w.Channel.Workspace(ops), w.job(job.ID).Cwd)
 		assert.Equal(t, []channelbase.EventKind{scheduler.EventAdded, scheduler.EventRunAsked, scheduler.EventEnabled}, audited)
 	})

@@ -81,7 +81,7 @@ func (s *Scheduler) declined(tx *store.Tx, j *record, r result) error {
 	case oneOff && early:
 		j.CheckAt = j.NextAt
 	}
-	tx.AfterCommit(s.wake)
+	tx.Notify(topicChanged, "")
 	return j.save(tx)
 }
 

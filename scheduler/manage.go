@@ -141,6 +141,8 @@ func (s *Scheduler) cancel(tx *store.Tx, j *record, by actor) error {
 		for _, turn := range runs {
 			err = cmp.Or(err, channel.Cancel(tx, turn, by.Member))
 		}
+	} else {
+		tx.Notify(topicCancelled, "")
 	}
 	if err != nil {
 		return err

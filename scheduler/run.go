@@ -14,7 +14,7 @@ import (
 
 const (
 	// reconcileEvery bounds how late a job can be after a suspend or a change of
-	// the clock, or when another process added it.
+	// the clock.
 	reconcileEvery = time.Minute
 	retryAfter     = 5 * time.Second
 	// dueBatch jobs are read at once, and fireAtOnce of them share a commit.
@@ -25,9 +25,19 @@ const (
 	clockCorrection = 25 * time.Hour
 )
 
+// The notices that reach the schedulers of every process.
+const (
+	topicChanged = "jobs changed"
+	// topicCancelled is raised where a job's channel is not attached, to cancel its runs.
+	topicCancelled = "job cancelled"
+)
+
 // Run fires jobs until ctx ends, and then returns nil. It waits out a store that
 // is failing. Any number of processes may run one on the same store.
 func (s *Scheduler) Run(ctx context.Context) error {
+	defer s.db.Subscribe(topicChanged, func(string) { s.wake() })()
+	cancelled, stop := s.db.Watch(topicCancelled)
+	defer stop()
 	timer := s.config.Clock.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -36,6 +46,10 @@ func (s *Scheduler) Run(ctx context.Context) error {
 			return nil
 		case <-timer.Chan():
 		case <-s.woken:
+		case <-cancelled:
+			if err := s.cancelOrphans(ctx); err != nil && ctx.Err() == nil {
+				s.config.Logger.Warn("cannot end the runs of a cancelled job", "error", err)
+			}
 		}
 		timer.Reset(s.pass(ctx))
 	}
@@ -46,6 +60,25 @@ func (s *Scheduler) wake() {
 	case s.woken <- struct{}{}:
 	default:
 	}
+}
+
+// cancelOrphans ends the runs whose job has been cancelled.
+func (s *Scheduler) cancelOrphans(ctx context.Context) error {
+	turns, err := store.All(s.db.Read(ctx), store.Column[channelbase.TurnID],
+		`SELECT turn FROM qtag_job_runs r WHERE withdrawn AND NOT EXISTS (SELECT 1 FROM qtag_jobs j WHERE j.id = r.job)`)
+	if len(turns) == 0 {
+		return err
+	}
+	names, _ := s.channels.names()
+	return s.db.Insist(ctx, func(tx *store.Tx) (err error) {
+		for _, name := range names {
+			channel, _ := s.channels.get(name)
+			for _, turn := range turns {
+				err = errors.Join(err, channel.Cancel(tx, turn, channelbase.Member{}))
+			}
+		}
+		return err
+	})
 }
 
 // pass fires what is due, and returns how long to rest.
