@@ -111,7 +111,7 @@ func hopeless(err error) bool {
 // path is the same for every run of a turn, so a file is fetched once.
 func (a *attachments) path(room Room, request Request, i int) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%d\x00%s", request.Message, i, request.Attachments[i].Handle))
-	return filepath.Join(a.folders.files(room), fmt.Sprintf("%x-%s", sum[:6], safeName(request.Attachments[i])))
+	return filepath.Join(a.terms().folders.files(room), fmt.Sprintf("%x-%s", sum[:6], safeName(request.Attachments[i])))
 }
 
 func (a *attachments) save(ctx context.Context, room Room, request Request, i int) error {

@@ -46,9 +46,9 @@ func (c *callCount) thisMonth(r store.Reader) (int, error) {
 
 // scarce reports whether what is left of the quota should be kept for answers.
 func (c *callCount) scarce() bool {
-	if c.caps.MonthlyCallQuota == 0 {
+	if c.terms().callQuota == 0 {
 		return false
 	}
 	calls, err := c.thisMonth(c.read())
-	return err != nil || 2*calls >= c.caps.MonthlyCallQuota
+	return err != nil || 2*calls >= c.terms().callQuota
 }

@@ -57,9 +57,6 @@ func assemble(ctx context.Context, config Config) (*ChannelBase, error) {
 		offered = append(offered, hooks.Commands...)
 		c.tools = append(c.tools, hooks.Tools...)
 	}
-	if config.ApprovalMode != ModeAsk {
-		e.log.Warn("members' turns do not run in ask mode", "approvalMode", config.ApprovalMode)
-	}
 	return c, errors.Join(c.commands.register(offered), checkTools(c.tools))
 }
 
@@ -116,7 +113,7 @@ func (c *ChannelBase) Name() string { return c.env.name }
 func (c *ChannelBase) Scope() router.Scope { return c.env.router.Scope() }
 
 // Capabilities returns the adapter's, with the config's overrides.
-func (c *ChannelBase) Capabilities() Capabilities { return c.env.caps }
+func (c *ChannelBase) Capabilities() Capabilities { return c.env.terms().override(c.env.caps) }
 
 // Logger returns the channel's logger, which masks its secrets.
 func (c *ChannelBase) Logger() *slog.Logger { return c.env.log }
@@ -135,7 +132,7 @@ func (c *ChannelBase) Access(ctx context.Context, chat Chat, member UserID) (Acc
 // Workspace returns the folder in which the agent works for a chat.
 func (c *ChannelBase) Workspace(chat Chat) string {
 	home := c.env.home(c.env.room(chat))
-	return c.env.folders.workspace(home, c.env.settings(home.Chat).Cwd)
+	return c.env.terms().folders.workspace(home, c.env.settings(home.Chat).Cwd)
 }
 
 // Records returns the records of the channel's store.

@@ -134,9 +134,8 @@ func CheckName(name string) error {
 	return nil
 }
 
-// capabilities are the adapter's, with the config's overrides.
-func (c Config) capabilities() Capabilities {
-	caps := c.Adapter.Capabilities()
+// override puts the config's limits in place of an adapter's.
+func (c Config) override(caps Capabilities) Capabilities {
 	if c.SendRate != nil {
 		caps.SendRate = *c.SendRate
 	}

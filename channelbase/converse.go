@@ -62,6 +62,7 @@ func (r *runner) letGo(t *RunningTurn, s *session) {
 }
 
 func (r *runner) converse(t *RunningTurn, s *session, heard *transcript) error {
+	r.sessions.move(t.ctx, s)
 	spec, err := r.sessionSpec(t, s)
 	if err != nil {
 		return err
@@ -69,7 +70,7 @@ func (r *runner) converse(t *RunningTurn, s *session, heard *transcript) error {
 	if err := r.sessions.open(t.ctx, s, t.Turn, spec); err != nil {
 		return agentError{err}
 	}
-	t.fresh = !s.Primed
+	t.fresh, t.briefing = !s.Primed, newBriefing(r.settings(r.home(t.Room).Chat).Instructions, s.Session)
 	if err := r.firstPrompt(t, s, heard); err != nil {
 		return err
 	}
@@ -81,9 +82,9 @@ func (r *runner) converse(t *RunningTurn, s *session, heard *transcript) error {
 }
 
 func (r *runner) sessionSpec(t *RunningTurn, s *session) (SessionSpec, error) {
-	spec := SessionSpec{Route: t.Route, Cwd: t.workspace, Mode: t.mode, MCPServers: slices.Clip(r.config.MCPServers), Isolated: t.isolated}
+	spec := SessionSpec{Route: t.Route, Cwd: t.workspace, Mode: t.mode, MCPServers: slices.Clip(s.agent.servers), Isolated: t.isolated}
 	if home := r.home(t.Room); s.Cwd != t.workspace {
-		if err := r.folders.prepareWorkspace(home, r.settings(home.Chat).Cwd); err != nil {
+		if err := r.terms().folders.prepareWorkspace(home, r.settings(home.Chat).Cwd); err != nil {
 			return spec, err
 		}
 	}
@@ -122,7 +123,7 @@ func (r *runner) prompt(t *RunningTurn, s *session, heard *transcript, prompt Pr
 	if r.rejoiner != nil {
 		prompt.Sent = t.sent
 	}
-	return heard.ended(r.config.Bridge.Prompt(t.ctx, s.ID, prompt, heard))
+	return heard.ended(s.agent.bridge.Prompt(t.ctx, s.ID, prompt, heard))
 }
 
 func (h *transcript) ended(result Result, err error) error {
@@ -134,9 +135,9 @@ func (h *transcript) ended(result Result, err error) error {
 
 // finish stores a turn's outcome and its answer together.
 func (r *runner) finish(t *RunningTurn, s *session, heard *transcript, end ending) error {
-	primes := t.fresh && heard.reachedModel() && r.agentCommand(t.Turn) == ""
+	primes := (t.fresh || t.briefing.text != "") && heard.reachedModel() && r.agentCommand(t.Turn) == ""
 	if primes {
-		s.Primed = true
+		s.Primed, s.Instructions = true, t.briefing.digest
 	}
 	return r.persist(r.working, func(tx *store.Tx) error {
 		if primes {

@@ -77,7 +77,7 @@ func (o *outbox) delivered(tx *store.Tx, p *parcel) error {
 		}
 	}
 	if p.File != "" && p.Text == "" {
-		tx.AfterCommit(func() { _ = os.Remove(o.folders.outgoing(o.room(p.chat), p.post)) }) // or retention will
+		tx.AfterCommit(func() { _ = os.Remove(o.terms().folders.outgoing(o.room(p.chat), p.post)) }) // or retention will
 	}
 	if err := tx.Do(`DELETE FROM qtag_outbox WHERE id = $1`, p.id); err != nil || p.purpose != purposeAnswer || p.Left > 0 {
 		return err

@@ -19,7 +19,7 @@ func showHelp(ctx context.Context, call *Invocation) error {
 	for _, command := range c.commands.all {
 		entries = append(entries, say.helpEntry.With(strings.TrimSpace(c.CommandName(command.Name)+" "+command.Usage), command.Help))
 	}
-	for _, name := range c.env.config.AgentCommands {
+	for _, name := range c.env.terms().AgentCommands {
 		entries = append(entries, say.helpEntry.With("/"+strings.TrimPrefix(name, "/"), say.helpAgent))
 	}
 	return call.Reply(ctx, Paragraphs(say.helpIntro, Lines(entries...)))
@@ -46,13 +46,13 @@ func showStatus(ctx context.Context, call *Invocation) error {
 		return err
 	}
 	usage := say.statusCalls.With(calls)
-	if quota := c.env.caps.MonthlyCallQuota; quota > 0 {
+	if quota := c.env.terms().callQuota; quota > 0 {
 		usage = say.statusQuota.With(calls, quota)
 	}
 	role := [...]Text{RoleMember: say.roleMember, RoleOperator: say.roleOperator, RoleAdmin: say.roleAdmin}[min(call.Role, RoleAdmin)]
 	return call.Reply(ctx, Lines(
 		say.statusRoom.With(running, len(pending)-running, len(undelivered)),
-		say.statusModes.With(c.Scope(), c.Settings(call.Room.Chat).DispatchMode, c.env.config.ApprovalMode),
+		say.statusModes.With(c.Scope(), c.Settings(call.Room.Chat).DispatchMode, c.env.terms().ApprovalMode),
 		say.statusYou.With(markdown.Code(string(call.Sender.ID)), role),
 		usage))
 }

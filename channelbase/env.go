@@ -18,7 +18,8 @@ import (
 	"qtag/store"
 )
 
-// env is what a channel's parts have in common. It is fixed once New returns.
+// env is what a channel's parts have in common. But for its terms, it is fixed
+// once New returns.
 type env struct {
 	name    string
 	config  Config
@@ -27,7 +28,7 @@ type env struct {
 	db      *store.DB
 	records *Records
 	router  router.SessionRouter
-	folders folders
+	current atomic.Pointer[terms]
 	masker  *secret.Masker
 	log     *slog.Logger
 	clock   clockwork.Clock
@@ -40,18 +41,15 @@ type env struct {
 }
 
 func newEnv(ctx context.Context, config Config) (e *env, err error) {
-	e = &env{name: config.Name, config: config, caps: config.capabilities(), db: config.Store, router: config.Router, clock: config.Clock}
+	e = &env{name: config.Name, config: config, caps: config.Adapter.Capabilities(), db: config.Store, router: config.Router, clock: config.Clock}
 	e.adapter = extrasOf(config.Adapter)
 	e.masker = secret.NewMasker(slices.Concat(config.Secrets, e.caps.Secrets)...)
 	e.log = e.masker.Logger(config.Logger).With("channel", config.Name)
-	if e.folders, err = newFolders(config.StateDir, config.PrivatePaths); err != nil {
+	first, err := e.newTerms(config)
+	if err != nil {
 		return nil, err
 	}
-	if rules, ok := config.Policy.(interface{ review(*env) error }); ok {
-		if err := rules.review(e); err != nil {
-			return nil, err
-		}
-	}
+	e.current.Store(first)
 	if e.records, err = OpenRecords(ctx, config.Store, config.Clock); err != nil {
 		return nil, err
 	}
@@ -87,7 +85,7 @@ func (e *env) route(chat ChatID, thread ThreadID, sender UserID) router.Key {
 
 // settings are the policy's, with the defaults that depend on the channel.
 func (e *env) settings(chat Chat) RoomSettings {
-	settings := e.config.Policy.Settings(chat)
+	settings := e.terms().Policy.Settings(chat)
 	settings.Progress = cmp.Or(settings.Progress, e.caps.Progress, ProgressOff)
 	if e.router.Scope().Shared(chat.IsGroup()) {
 		settings.DispatchMode = cmp.Or(settings.DispatchMode, DispatchFollowup)
@@ -107,7 +105,7 @@ func (e *env) home(room Room) Room {
 
 func (e *env) access(ctx context.Context, chat Chat, member UserID) (access Access, err error) {
 	err = safely(func() error {
-		access, err = e.config.Policy.Access(ctx, Visit{Chat: chat, Member: member, Standing: standing{e.db, e.name}})
+		access, err = e.terms().Policy.Access(ctx, Visit{Chat: chat, Member: member, Standing: standing{e.db, e.name}})
 		return err
 	})
 	if access.Refused() != "" || member == "" {

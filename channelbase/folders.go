@@ -134,7 +134,7 @@ func (t *RunningTurn) Reach(path string) Reach {
 }
 
 func (t *RunningTurn) reach(resolved string) Reach {
-	f := t.env.folders
+	f := t.env.terms().folders
 	if paths.Within(paths.Resolve(t.workspace), resolved) || paths.Within(paths.Resolve(f.files(t.Room)), resolved) {
 		return ReachInside
 	}

@@ -58,7 +58,7 @@ const (
 
 // RoomSettings are the settings that can differ between rooms.
 type RoomSettings struct {
-	// Instructions lead the first turn of each session.
+	// Instructions lead the first turn of each session, and the next after a change.
 	Instructions string
 	// Cwd is the agent's workspace, an absolute path in which "{room}" stands
 	// for [Room.Slug]. Empty gives each room a folder of its own in the state.

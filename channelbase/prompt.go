@@ -110,7 +110,7 @@ func (t *RunningTurn) knownNames() func() []string {
 	})
 }
 
-// background is the instructions, once a session, and the features' notes.
+// background is the instructions, if the session lacks them, and the features' notes.
 func (t *RunningTurn) background(guard marker.Guard) (blocks []string, err error) {
 	for _, hooks := range t.env.hooks {
 		if hooks.Context == nil {
@@ -124,8 +124,8 @@ func (t *RunningTurn) background(guard marker.Guard) (blocks []string, err error
 			blocks = append(blocks, "[qtag: "+marker.Label(note.Title)+"]\n"+guard.Escape(note.Text))
 		}
 	}
-	if instructions := t.env.settings(t.env.home(t.Room).Chat).Instructions; t.fresh && instructions != "" {
-		blocks = slices.Insert(blocks, 0, "[qtag: instructions]\n"+instructions)
+	if t.briefing.text != "" {
+		blocks = slices.Insert(blocks, 0, t.briefing.text)
 	}
 	return blocks, nil
 }
@@ -187,11 +187,11 @@ func (t *RunningTurn) unasked(guard marker.Guard) string {
 // agentCommand returns a turn as one of the agent's own commands, if it is one
 // that members may run.
 func (e *env) agentCommand(turn *Turn) string {
-	if len(e.config.AgentCommands) == 0 || !turn.Attended() {
+	if len(e.terms().AgentCommands) == 0 || !turn.Attended() {
 		return ""
 	}
 	name, args, ok := typed.Command(turn.Requests[0].Text)
-	for _, allowed := range e.config.AgentCommands {
+	for _, allowed := range e.terms().AgentCommands {
 		if allowed = strings.TrimPrefix(allowed, "/"); ok && typed.Fold(allowed) == name {
 			return strings.TrimSpace("/" + allowed + " " + args)
 		}

@@ -77,7 +77,7 @@ func (r *runner) rejoin(ctx context.Context, e *entry) error {
 		if err != nil {
 			return err
 		}
-		r.sessions.closeInAgent(ctx, session.ID)
+		r.sessions.closeInAgent(ctx, r.terms().Bridge, session.ID)
 		return r.recover(ctx, e)
 	}
 	stored := newCheckpoint("")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 )
@@ -115,23 +116,23 @@ func (r Rules) admitUnlisted(ctx context.Context, visit Visit, nobodyInCharge bo
 	return Access{Member: ReasonStranger}, err
 }
 
-// review checks the rules when a channel is made, and logs what would surprise
+// review checks the rules when a channel is given them, and logs what would surprise
 // its operator. A policy that embeds Rules inherits it.
-func (r Rules) review(e *env) error {
+func (r Rules) review(f folders, log *slog.Logger) error {
 	problems := []error{
 		oneOf("GroupPolicy", r.GroupPolicy, AdmitNobody, AdmitAllowlist, AdmitPairing, AdmitOpen),
 		oneOf("SenderPolicy", r.SenderPolicy, AdmitAllowlist, AdmitPairing, AdmitOpen),
 		oneOf("DMPolicy", r.DMPolicy, AdmitNobody, AdmitOpen),
-		r.Defaults.check("Defaults", e.folders),
+		r.Defaults.check("Defaults", f),
 	}
 	for _, id := range slices.Sorted(maps.Keys(r.Groups)) {
-		problems = append(problems, r.Groups[id].check(fmt.Sprintf("Groups[%q]", id), e.folders))
+		problems = append(problems, r.Groups[id].check(fmt.Sprintf("Groups[%q]", id), f))
 	}
 	if r.admitsNobody() {
-		e.log.Warn("these settings admit nobody: set groupPolicy and senderPolicy, or list allowedUsers")
+		log.Warn("these settings admit nobody: set groupPolicy and senderPolicy, or list allowedUsers")
 	}
 	for _, cwd := range r.sharedWorkspaces() {
-		e.log.Warn("rooms share one workspace and can read each other's files there; put {room} in cwd to part them", "cwd", cwd)
+		log.Warn("rooms share one workspace and can read each other's files there; put {room} in cwd to part them", "cwd", cwd)
 	}
 	return errors.Join(problems...)
 }

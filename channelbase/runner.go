@@ -62,7 +62,7 @@ func (r *runner) start(ctx context.Context) (stop func()) {
 				turn.cancel(errStopping)
 			}
 		}
-		grace := r.clock.AfterFunc(r.config.StopGrace, func() { stopWork(errStopping) })
+		grace := r.clock.AfterFunc(r.terms().StopGrace, func() { stopWork(errStopping) })
 		r.lanes.Stop()
 		grace.Stop()
 		stopWork(errStopping)

@@ -23,6 +23,7 @@ type RunningTurn struct {
 	isolated  bool
 	workspace string
 	fresh     bool
+	briefing  briefing
 	prompted  atomic.Bool
 
 	checkpoint *checkpoint // nil unless the bridge is a Rejoiner
@@ -36,11 +37,11 @@ type RunningTurn struct {
 func (r *runner) newRunningTurn(turn *Turn, release func()) *RunningTurn {
 	t := &RunningTurn{Turn: turn, env: r.env, channel: r.channel, mode: ModeAsk, workspace: r.channel.Workspace(turn.Room.Chat)}
 	if turn.Attended() {
-		t.mode = r.config.ApprovalMode
+		t.mode = r.terms().ApprovalMode
 	}
 	t.ctx, t.cancel = context.WithCancelCause(r.working)
-	t.clock.release, t.clock.due = release, r.clock.Now().Add(r.config.TurnTimeout)
-	t.clock.timer = r.clock.AfterFunc(r.config.TurnTimeout, func() { t.cancel(errTimedOut) })
+	t.clock.release, t.clock.due = release, r.clock.Now().Add(r.terms().TurnTimeout)
+	t.clock.timer = r.clock.AfterFunc(r.terms().TurnTimeout, func() { t.cancel(errTimedOut) })
 	return t
 }
 
@@ -65,6 +66,9 @@ func (t *RunningTurn) Role(ctx context.Context) (Role, error) {
 	}
 	return least, nil
 }
+
+// Done is closed when the turn has ended, or has been told to.
+func (t *RunningTurn) Done() <-chan struct{} { return t.ctx.Done() }
 
 // Cancel ends the turn. The refusal's text, if it has any, is posted.
 func (t *RunningTurn) Cancel(why *Refusal) { t.cancel(why) }

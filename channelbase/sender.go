@@ -30,7 +30,7 @@ type outbox struct {
 }
 
 func newOutbox(e *env) *outbox {
-	o := &outbox{env: e, pacer: newPacer(e.caps.SendRate, e.clock), calls: &callCount{env: e}}
+	o := &outbox{env: e, pacer: newPacer(e.terms().override(e.caps).SendRate, e.clock), calls: &callCount{env: e}}
 	o.streams = &streams{env: e, outbox: o, running: map[TurnID]chan struct{}{}}
 	o.lanes = lanes.New(e.clock, o.step, func(chat ChatID, err error) {
 		e.log.Error("cannot read the outbox; trying again", "chat", chat, "error", err)

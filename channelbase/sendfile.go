@@ -36,7 +36,7 @@ func sendFile(ctx context.Context, t *RunningTurn, input sendFileInput) (string,
 	defer source.Close()
 	l := t.letter(purposeNotice, Text{})
 	l.id = uuid.NewString()
-	copied := t.env.folders.outgoing(t.Room, l.id)
+	copied := t.env.terms().folders.outgoing(t.Room, l.id)
 	if err := saveFile(copied, source, t.env.caps.MaxFileBytes); errors.Is(err, errFileTooLarge) {
 		return "", fmt.Errorf("%w: this platform takes at most %d MiB", err, t.env.caps.MaxFileBytes>>20)
 	} else if err != nil {
@@ -89,7 +89,7 @@ func (o *outbox) sendFile(ctx context.Context, p *parcel, message Outgoing) erro
 	}
 	file := File{Name: p.File, MediaType: "text/plain; charset=utf-8", Content: io.NewSectionReader(strings.NewReader(p.Text), 0, int64(len(p.Text)))}
 	if p.Text == "" {
-		copied, err := openSniffed(o.folders.outgoing(o.room(p.chat), p.post))
+		copied, err := openSniffed(o.terms().folders.outgoing(o.room(p.chat), p.post))
 		if err != nil {
 			return &SendError{Err: err, Permanent: errors.Is(err, os.ErrNotExist)}
 		}

@@ -30,6 +30,7 @@ type sessions struct {
 type session struct {
 	router.Session // read and written only by whoever holds the session
 	route          router.Key
+	agent          *agentTerms // what it was last opened with
 
 	held    chan struct{} // closed on release; nil while idle
 	idleAt  time.Time
@@ -42,7 +43,7 @@ func (ss *sessions) hold(ctx context.Context, route router.Key) (*session, error
 		ss.mu.Lock()
 		s := ss.live[route]
 		if s == nil {
-			s = &session{route: route}
+			s = &session{route: route, agent: ss.terms().agent}
 			ss.live[route] = s
 		}
 		held, cleared := s.held, s.cleared
@@ -74,21 +75,29 @@ func (ss *sessions) release(s *session) {
 
 // close releases a held session in the agent as well.
 func (ss *sessions) close(ctx context.Context, s *session) {
-	ss.closeInAgent(ctx, s.ID)
+	ss.closeInAgent(ctx, s.agent.bridge, s.ID)
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
 	delete(ss.live, s.route)
 	close(s.held)
 }
 
-func (ss *sessions) closeInAgent(ctx context.Context, id router.SessionID) {
+func (ss *sessions) closeInAgent(ctx context.Context, bridge Bridge, id router.SessionID) {
 	if id == "" {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 	defer cancel()
-	if err := safely(func() error { return ss.config.Bridge.Close(ctx, id) }); err != nil {
+	if err := safely(func() error { return bridge.Close(ctx, id) }); err != nil {
 		ss.log.Warn("cannot close a session", "session", id, "error", err)
+	}
+}
+
+// move has a held session opened on the present terms from now on.
+func (ss *sessions) move(ctx context.Context, s *session) {
+	if present := ss.terms().agent; s.agent != present {
+		ss.closeInAgent(ctx, s.agent.bridge, s.ID)
+		s.agent = present
 	}
 }
 
@@ -102,14 +111,14 @@ func (ss *sessions) open(ctx context.Context, s *session, turn *Turn, spec Sessi
 	}
 	before, notice := s.Session, say.sessionLost
 	if spec.Resume = before.ID; before.ID != "" && before.Cwd != spec.Cwd {
-		ss.closeInAgent(ctx, before.ID)
+		ss.closeInAgent(ctx, s.agent.bridge, s.ID)
 		spec.Resume, notice = "", say.workspaceChanged
 	}
-	id, err := ss.openInAgent(ctx, spec)
+	id, err := ss.openInAgent(ctx, s.agent.bridge, spec)
 	if errors.Is(err, ErrSessionGone) && spec.Resume != "" {
 		ss.log.Warn("the agent has lost a session; starting another", "ref", turn.ID, "route", s.route, "error", err)
 		spec.Resume = ""
-		id, err = ss.openInAgent(ctx, spec)
+		id, err = ss.openInAgent(ctx, s.agent.bridge, spec)
 	}
 	if err != nil || spec.Resume != "" && id == spec.Resume {
 		return err
@@ -123,9 +132,9 @@ func (ss *sessions) open(ctx context.Context, s *session, turn *Turn, spec Sessi
 	})
 }
 
-func (ss *sessions) openInAgent(ctx context.Context, spec SessionSpec) (router.SessionID, error) {
+func (ss *sessions) openInAgent(ctx context.Context, bridge Bridge, spec SessionSpec) (router.SessionID, error) {
 	for attempt, pause := 1, time.Second; ; {
-		id, err := ss.config.Bridge.Open(ctx, spec)
+		id, err := bridge.Open(ctx, spec)
 		full := errors.Is(err, ErrSessionLimit)
 		switch {
 		case err == nil || ctx.Err() != nil || errors.Is(err, ErrSessionGone) || errors.Is(err, ErrAgentUnusable):

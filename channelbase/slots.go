@@ -11,6 +11,7 @@ import (
 // has waited longest.
 type slots struct {
 	mu        sync.Mutex
+	size      int
 	free      int
 	spare     int // the places that proactive turns may still take
 	share     int // all that they may take
@@ -26,8 +27,19 @@ type claimant struct {
 }
 
 func newSlots(size int) *slots {
+	s := &slots{running: map[ChatID]int{}}
+	s.resize(size)
+	return s
+}
+
+// resize takes no place back: fewer are given out until the turns fit.
+func (s *slots) resize(size int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	share := max(1, size-(size+3)/4)
-	return &slots{free: size, spare: share, share: share, running: map[ChatID]int{}}
+	s.free, s.spare = s.free+size-s.size, s.spare+share-s.share
+	s.size, s.share = size, share
+	s.grant()
 }
 
 // acquire waits for a place. A turn that comes back from a vote goes first.
@@ -69,7 +81,7 @@ func newClaimant(turn *Turn) *claimant {
 func (s *slots) take(turn *Turn) (release func(), free bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.free == 0 {
+	if s.free <= 0 {
 		return nil, false
 	}
 	c := newClaimant(turn)

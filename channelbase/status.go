@@ -62,7 +62,7 @@ func (c *ChannelBase) Status(ctx context.Context) (Status, error) {
 		}
 	}
 	status.Link, status.Problem = c.Link()
-	status.CallQuota = c.env.caps.MonthlyCallQuota
+	status.CallQuota = c.env.terms().callQuota
 	status.Calls, err = c.outbox.calls.thisMonth(c.env.db.Read(ctx))
 	return status, err
 }

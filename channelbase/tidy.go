@@ -72,7 +72,7 @@ func (e *env) purge(ctx context.Context) error {
 
 // purgeFiles removes old attachments and unsent copies, and never a workspace's files.
 func (e *env) purgeFiles(before time.Time) error {
-	rooms := filepath.Join(e.folders.state, "rooms", e.name)
+	rooms := filepath.Join(e.terms().folders.state, "rooms", e.name)
 	attached, _ := fs.Glob(os.DirFS(rooms), "*/files/*") // fails only for a bad pattern
 	unsent, _ := fs.Glob(os.DirFS(rooms), "*/outgoing/*")
 	var err error

@@ -44,6 +44,8 @@ type Session struct {
 	Cwd string
 	// Primed says that its first prompt, with the instructions, got through.
 	Primed bool
+	// Instructions is a digest of those that it was last given.
+	Instructions string
 }
 
 // SessionRouter maps messages to routes and routes to sessions. Changes take a

@@ -14,7 +14,8 @@ var schema = store.Schema{Name: "router", Steps: []string{`
 		route   TEXT PRIMARY KEY,
 		session TEXT NOT NULL,
 		cwd     TEXT NOT NULL,
-		primed  BOOLEAN NOT NULL
+		primed  BOOLEAN NOT NULL,
+		told    TEXT NOT NULL
 	)`,
 }}
 
@@ -45,9 +46,9 @@ func (r *Stored) Route(address Address) Key { return r.scope.Route(address) }
 // Session implements [SessionRouter].
 func (r *Stored) Session(ctx context.Context, route Key) (Session, error) {
 	session, _, err := store.One(r.db.Read(ctx), func(row store.Row) (s Session, err error) {
-		err = row.Scan(&s.ID, &s.Cwd, &s.Primed)
+		err = row.Scan(&s.ID, &s.Cwd, &s.Primed, &s.Instructions)
 		return s, err
-	}, `SELECT session, cwd, primed FROM qtag_routes WHERE route = $1`, route)
+	}, `SELECT session, cwd, primed, told FROM qtag_routes WHERE route = $1`, route)
 	return session, err
 }
 
@@ -57,11 +58,24 @@ func (r *Stored) RouteOf(ctx context.Context, session SessionID) (Key, error) {
 	return route, err
 }
 
+// Sessions returns the session of every route that has one.
+func (r *Stored) Sessions(ctx context.Context) (map[Key]Session, error) {
+	sessions := map[Key]Session{}
+	err := store.Each(r.db.Read(ctx), func(row store.Row) error {
+		var route Key
+		var s Session
+		err := row.Scan(&route, &s.ID, &s.Cwd, &s.Primed, &s.Instructions)
+		sessions[route] = s
+		return err
+	}, `SELECT route, session, cwd, primed, told FROM qtag_routes`)
+	return sessions, err
+}
+
 // Bind implements [SessionRouter].
 func (r *Stored) Bind(tx *store.Tx, route Key, session Session) error {
-	return tx.Do(`INSERT INTO qtag_routes (route, session, cwd, primed) VALUES ($1, $2, $3, $4)
-		ON CONFLICT (route) DO UPDATE SET session = excluded.session, cwd = excluded.cwd, primed = excluded.primed`,
-		route, session.ID, session.Cwd, session.Primed)
+	return tx.Do(`INSERT INTO qtag_routes (route, session, cwd, primed, told) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (route) DO UPDATE SET session = excluded.session, cwd = excluded.cwd, primed = excluded.primed, told = excluded.told`,
+		route, session.ID, session.Cwd, session.Primed, session.Instructions)
 }
 
 // Unbind implements [SessionRouter].

@@ -10,7 +10,7 @@ import (
 // Logger returns a logger that masks messages and attributes before they reach
 // logger. Attributes that logger already has are beyond its reach.
 func (m *Masker) Logger(logger *slog.Logger) *slog.Logger {
-	if m == nil || len(m.forms) == 0 || logger == nil {
+	if m == nil || logger == nil {
 		return logger
 	}
 	return slog.New(handler{logger.Handler(), m})

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 )
 
 // Placeholder stands where a secret was.
@@ -21,12 +23,25 @@ const minLength = 8
 
 // Masker replaces secrets in text. It is safe for concurrent use, and a nil
 // Masker masks nothing.
-type Masker struct{ forms []string }
+type Masker struct {
+	adding sync.Mutex
+	forms  atomic.Pointer[[]string]
+}
 
 // NewMasker masks each secret of 8 bytes or more, as it is and as it would be
 // escaped in a URL, in JSON or in a Go string.
 func NewMasker(secrets ...string) *Masker {
-	var forms []string
+	m := &Masker{}
+	m.forms.Store(new([]string))
+	m.Add(secrets...)
+	return m
+}
+
+// Add masks more secrets from now on, in the masker's loggers too.
+func (m *Masker) Add(secrets ...string) {
+	m.adding.Lock()
+	defer m.adding.Unlock()
+	forms := slices.Clone(*m.forms.Load())
 	for _, secret := range secrets {
 		// A value read from a file may end in a newline that its uses lack.
 		if secret = strings.TrimSpace(secret); len(secret) >= minLength {
@@ -34,7 +49,7 @@ func NewMasker(secrets ...string) *Masker {
 		}
 	}
 	slices.Sort(forms)
-	return &Masker{slices.Compact(forms)}
+	m.forms.Store(new(slices.Compact(forms)))
 }
 
 func spellings(secret string) []string {
@@ -83,7 +98,7 @@ func (m *Masker) find(text string) (found []span) {
 	if m == nil {
 		return nil
 	}
-	for _, form := range m.forms {
+	for _, form := range *m.forms.Load() {
 		for from := 0; ; from++ {
 			i := strings.Index(text[from:], form)
 			if i < 0 {
