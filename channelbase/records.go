@@ -1,8 +1,10 @@
 package channelbase
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"math"
 	"time"
 
 	"github.com/jonboulle/clockwork"
@@ -51,22 +53,6 @@ type RoomRecord struct {
 	// Refusal is why a message there was last refused, a missing mention aside.
 	Refusal   Reason    `json:"refusal,omitempty"`
 	RefusedAt time.Time `json:"refusedAt,omitzero"`
-}
-
-// Rooms lists rooms, the most recently active first.
-func (r *Records) Rooms(ctx context.Context, channel string) ([]RoomRecord, error) {
-	backlogs, err := r.backlogs(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return store.All(r.db.Read(ctx), func(row store.Row) (room RoomRecord, err error) {
-		var active, refused int64
-		err = row.Scan(&room.Channel, &room.ID, &room.Kind, &room.Title, &room.Peer, &room.ShutOut, &active, &room.Refusal, &refused, &room.Owner)
-		room.ActiveAt, room.RefusedAt, room.Backlog = store.Time(active), store.Time(refused), backlogs[roomKey{room.Channel, room.ID}]
-		return room, err
-	}, `SELECT channel, chat, kind, title, peer, shut_out, active_at, refusal, refused_at,
-			COALESCE((SELECT MAX(replica) FROM qtag_owners o WHERE o.channel = r.channel AND o.chat IN ('', r.chat)), '') FROM qtag_rooms r
-		WHERE $1 IN ('', channel) ORDER BY active_at DESC, channel, chat`, channel)
 }
 
 type roomKey struct {
@@ -155,6 +141,7 @@ type Undelivered struct {
 	ID       int64     `json:"id"`
 	Channel  string    `json:"channel"`
 	Chat     ChatID    `json:"chat"`
+	Title    string    `json:"title,omitempty"`
 	Turn     TurnID    `json:"turn,omitempty"`
 	Text     string    `json:"text"`
 	Error    string    `json:"error"`
@@ -164,18 +151,25 @@ type Undelivered struct {
 
 // Undelivered lists the messages given up on in the last week, newest first.
 func (r *Records) Undelivered(ctx context.Context, channel string, chat ChatID) ([]Undelivered, error) {
+	return r.UndeliveredBefore(ctx, channel, chat, 0, math.MaxInt32)
+}
+
+// UndeliveredBefore is a page of [Records.Undelivered], with ids below before unless that is 0.
+func (r *Records) UndeliveredBefore(ctx context.Context, channel string, chat ChatID, before int64, limit int) ([]Undelivered, error) {
 	return store.All(r.db.Read(ctx), func(row store.Row) (u Undelivered, err error) {
 		var (
 			failed int64
 			body   []byte
 			p      part
 		)
-		if err := row.Scan(&u.ID, &u.Channel, &u.Chat, &u.Turn, &u.Error, &u.Attempts, &failed, &body); err != nil {
+		if err := row.Scan(&u.ID, &u.Channel, &u.Chat, &u.Turn, &u.Error, &u.Attempts, &failed, &body, &u.Title); err != nil {
 			return u, err
 		}
 		err = json.Unmarshal(body, &p)
 		u.Text, u.FailedAt = p.Text, store.Time(failed)
 		return u, err
-	}, `SELECT id, channel, chat, turn, last_error, attempts, failed_at, body FROM qtag_outbox
-		WHERE failed_at > 0 AND $1 IN ('', channel) AND $2 IN ('', chat) ORDER BY id DESC`, channel, chat)
+	}, `SELECT id, channel, chat, turn, last_error, attempts, failed_at, body,
+			COALESCE((SELECT title FROM qtag_rooms r WHERE r.channel = o.channel AND r.chat = o.chat), '') FROM qtag_outbox o
+		WHERE failed_at > 0 AND $1 IN ('', channel) AND $2 IN ('', chat) AND id < $3 ORDER BY id DESC LIMIT $4`,
+		channel, chat, cmp.Or(before, math.MaxInt64), limit)
 }

@@ -38,6 +38,8 @@ type Config struct {
 	// Features are the host's own. They join every channel, after pauses and
 	// budgets have had their say and before approvals have.
 	Features []channelbase.Feature
+	// MountsAdmin says that the host serves [Gateway.Admin] itself. It needs "admin.token".
+	MountsAdmin bool
 	// HTTPClient, if set, carries every call to a platform, whatever the proxy settings.
 	HTTPClient *http.Client
 	// Logger defaults to [slog.Default].
@@ -52,6 +54,7 @@ type Gateway struct {
 	db        *store.DB
 	features  *features
 	api       http.Handler
+	admin     *adminServer
 	endpoints []endpoint
 	startedAt time.Time
 	// lineup is replaced whole, never changed.
@@ -96,6 +99,9 @@ func (g *Gateway) assemble(ctx context.Context) (err error) {
 	if g.features, err = g.newFeatures(ctx); err != nil {
 		return err
 	}
+	if err := g.prepareAdmin(); err != nil {
+		return err
+	}
 	first, err := g.newLineup(ctx, g.config.Settings)
 	if err != nil {
 		return err
@@ -131,7 +137,7 @@ func (g *Gateway) listen() error {
 		g.config.Logger.Info("receiving webhooks", "address", webhooks.Addr())
 		g.endpoints = append(g.endpoints, endpoint{webhooks, g.Webhooks()})
 	}
-	return nil
+	return g.listenAdmin()
 }
 
 // Run serves until ctx ends, and then stops the channels, the agents and the
@@ -146,6 +152,7 @@ func (g *Gateway) Run(ctx context.Context) (err error) {
 	for _, e := range g.endpoints {
 		defer serve(e.Listener, e.handler, g.config.Logger)()
 	}
+	defer g.admin.endStreams()
 	current, services := g.lineup.Load(), g.features.services()
 	for _, a := range current.agents {
 		services = append(services, a.bridge.Run)

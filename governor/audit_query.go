@@ -2,10 +2,8 @@ package governor
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -39,19 +37,9 @@ type AuditFilter struct {
 }
 
 // Query returns a page of rows, newest first.
-func (a *Audit) Query(ctx context.Context, filter AuditFilter) (rows []AuditRow, err error) {
-	limit := cmp.Or(filter.Limit, 50)
-	if limit < 0 || limit > MaxAuditRows {
-		return nil, fmt.Errorf("limit: %d is not between 1 and %d", limit, MaxAuditRows)
-	}
-	reader := a.config.Store.Read(ctx)
-	ranges, err := filter.ranges(reader)
-	for i := len(ranges) - 1; i >= 0 && err == nil && len(rows) < limit; i-- {
-		var page []AuditRow
-		page, err = filter.read(reader, ranges[i], `DESC`, limit-len(rows))
-		rows = append(rows, page...)
-	}
-	return rows, err
+func (a *Audit) Query(ctx context.Context, filter AuditFilter) ([]AuditRow, error) {
+	page, err := a.search(ctx, filter, false)
+	return page.Rows, err
 }
 
 // Export writes every selected row as a line of JSON, oldest first, in constant

@@ -132,3 +132,9 @@ func (b *Budgets) Spending(ctx context.Context, q SpendQuery) ([]SpendRow, error
 		return r, err
 	}, `SELECT `+sums+`, `+strings.Join(columns, `, `)+` FROM qtag_spend`+where.sql+` GROUP BY `+grouping+` ORDER BY `+grouping, where.args...)
 }
+
+// Plus returns the sum of two spends.
+func (s Spend) Plus(other Spend) Spend {
+	add := func(a, b Amount) Amount { return Amount{a.Tokens + b.Tokens, a.Cost + b.Cost} }
+	return Spend{add(s.Reported, other.Reported), add(s.Estimated, other.Estimated), s.Unpriced + other.Unpriced}
+}

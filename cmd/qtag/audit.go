@@ -45,10 +45,17 @@ func auditCommand() *cobra.Command {
 	return audit
 }
 
-func showAudit(s *screen, rows []governor.AuditRow) {
-	table(s, rows, "No row matches.", "SEQ\tTIME\tKIND\tCHANNEL\tROOM\tMEMBER\tTURN\tREASON\tDETAIL", func(r governor.AuditRow) []any {
+func showAudit(s *screen, page admin.AuditPage) {
+	none := "No row matches."
+	if page.Next > 0 {
+		none = "No row matches so far."
+	}
+	table(s, page.Rows, none, "SEQ\tTIME\tKIND\tCHANNEL\tROOM\tMEMBER\tTURN\tREASON\tDETAIL", func(r governor.AuditRow) []any {
 		return []any{r.Seq, r.At, r.Kind, r.Channel, r.Chat, who(r.Member), ref(r.Turn), r.Reason, r.Detail}
 	})
+	if page.Next > 0 {
+		s.line("Older rows are yet to be searched: add --before %d, or search them all with \"qtag audit export\".", page.Next)
+	}
 }
 
 // timeInto reads a time as tables print it, in the host's zone.

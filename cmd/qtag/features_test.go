@@ -57,7 +57,7 @@ func TestAudit(t *testing.T) {
 	o.Hear("b", "hello")
 	head := decoded[governor.AuditProof](o, "audit", "verify").Head
 	o.bothWays(func() {
-		rows := decoded[[]governor.AuditRow](o, "audit", "--kind", "task.requested", "--member", "bob", "--since", "1h")
+		rows := decoded[governor.AuditPage](o, "audit", "--kind", "task.requested", "--member", "bob", "--since", "1h").Rows
 		require.Len(t, rows, 1)
 		var exported governor.AuditRow
 		require.NoError(t, json.Unmarshal([]byte(o.qtag("audit", "export", "--room", "b", "--kind", "task.requested")), &exported))

@@ -12,11 +12,19 @@ import (
 )
 
 func roomsCommand() *cobra.Command {
-	return action(command("rooms [channel]", "List the rooms, with their ids, queues and last refusals"), admin.ListRooms, channelArg, showRooms)
+	var query admin.RoomQuery
+	cmd := command("rooms [channel]", "List the rooms, with their ids, queues and last refusals")
+	cmd.Flags().StringVar(&query.Search, "search", "", "only rooms whose title or id holds these `words`")
+	cmd.Flags().BoolVar(&query.Troubled, "troubled", false, "only rooms with a backlog or a refusal")
+	page := pageFlags(cmd)
+	return action(cmd, admin.ListRooms, func(args []string) admin.RoomQuery {
+		query.ChannelFilter, query.Offset, query.Limit = channelArg(args), page.offset, page.size()
+		return query
+	}, paged(page, showRooms))
 }
 
 func showRooms(s *screen, rooms []channelbase.RoomRecord) {
-	table(s, rooms, "No room has spoken yet.", "CHANNEL\tID\tKIND\tACTIVE\tRUNNING\tWAITING\tUNSENT\tUNDELIVERED\tLAST REFUSAL\tTITLE",
+	table(s, rooms, "There are no rooms to show.", "CHANNEL\tID\tKIND\tACTIVE\tRUNNING\tWAITING\tUNSENT\tUNDELIVERED\tLAST REFUSAL\tTITLE",
 		func(r channelbase.RoomRecord) []any {
 			return []any{r.Channel, r.ID, r.Kind, r.ActiveAt, r.Running, r.Waiting, r.Unsent, r.Undelivered, cmp.Or(r.ShutOut, r.Refusal), r.Title}
 		})

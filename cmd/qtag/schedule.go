@@ -12,14 +12,19 @@ import (
 )
 
 func scheduleCommand() *cobra.Command {
-	filter := func(args []string) admin.JobFilter { return admin.JobFilter{Place: placeArgs(args)} }
+	list := func(cmd *cobra.Command) *cobra.Command {
+		page := pageFlags(cmd)
+		return action(cmd, admin.ListJobs, func(args []string) admin.JobFilter {
+			return admin.JobFilter{Place: placeArgs(args), Offset: page.offset, Limit: page.size()}
+		}, paged(page, showJobs))
+	}
 	job := func(args []string) admin.JobRef { return admin.JobRef{Actor: actor(), ID: scheduler.JobID(args[0])} }
 	done := func(what string) func(*screen, scheduler.Job) {
 		return func(s *screen, j scheduler.Job) { s.line("Job %s (%s) %s.", j.ID, j.Label, what) }
 	}
-	schedule := action(command("schedule", "List and manage jobs"), admin.ListJobs, filter, showJobs)
+	schedule := list(command("schedule", "List and manage jobs"))
 	schedule.AddCommand(
-		action(command("list [channel] [room]", "List jobs"), admin.ListJobs, filter, showJobs),
+		list(command("list [channel] [room]", "List jobs")),
 		action(command("show <id>", "Show a job, and how its last run went", "inspect"), admin.GetJob, job, showJob),
 		action(command("run <id>", "Run a job once, now"), admin.RunJob, job, done("will run as soon as its channel can")),
 		action(command("enable <id>", "Let a job fire"), admin.EnableJob, job, done("is enabled")),

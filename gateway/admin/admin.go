@@ -3,7 +3,7 @@
 // Each operation is one value, such as [ListRooms], that knows its route and its
 // types. [NewHandler] serves them all, and the same value makes the call:
 //
-//	rooms, err := admin.ListRooms.Call(ctx, client, admin.ChannelFilter{})
+//	rooms, err := admin.ListRooms.Call(ctx, client, admin.RoomQuery{})
 //
 // Operations work on the store, so they need no running gateway. The handler
 // checks nobody's identity: serve it only where all callers are operators.
@@ -49,6 +49,8 @@ type Features struct {
 type Live interface {
 	// Status describes its channels and agents.
 	Status(ctx context.Context) (Status, error)
+	// Channel returns one by name, or nil.
+	Channel(name string) *channelbase.ChannelBase
 }
 
 // service is what operations run on.
@@ -59,6 +61,7 @@ type service struct {
 
 // route is an operation, whatever its types.
 type route interface {
+	pattern() string
 	mount(mux *http.ServeMux, s *service)
 }
 
@@ -73,7 +76,22 @@ func NewHandler(ctx context.Context, config Config) (http.Handler, error) {
 		return nil, err
 	}
 	mux := http.NewServeMux()
-	for _, r := range []route{
+	for _, r := range routes() {
+		r.mount(mux, s)
+	}
+	return mux, nil
+}
+
+// Routes lists the API's routes as patterns of [http.ServeMux].
+func Routes() (patterns []string) {
+	for _, r := range routes() {
+		patterns = append(patterns, r.pattern())
+	}
+	return patterns
+}
+
+func routes() []route {
+	return []route{
 		GetStatus, ListRooms, Explain,
 		ListPairings, ApprovePairing, RevokePairing,
 		ListApprovals, Approve, Deny,
@@ -82,8 +100,6 @@ func NewHandler(ctx context.Context, config Config) (http.Handler, error) {
 		SearchAudit, ExportAudit, VerifyAudit,
 		ListJobs, GetJob, AddJob, RunJob, EnableJob, DisableJob, CancelJob,
 		ReadMemory, WriteMemory, ReadSessionMemory, WriteSessionMemory,
-	} {
-		r.mount(mux, s)
+		ListUndelivered, Resend, ListReplicas, ListReasons, ListSpendDays,
 	}
-	return mux, nil
 }

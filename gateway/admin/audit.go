@@ -12,15 +12,18 @@ import (
 
 var (
 	// SearchAudit returns a page of the audit trail, newest first.
-	SearchAudit = Operation[AuditQuery, []governor.AuditRow]{http.MethodGet, "/workspace/audit", (*service).searchAudit}
+	SearchAudit = Operation[AuditQuery, AuditPage]{http.MethodGet, "/workspace/audit", (*service).searchAudit}
 	// ExportAudit gives every row that matches as a line of JSON, oldest first.
 	ExportAudit = Download[AuditQuery]{"/workspace/audit/export", "application/jsonl", (*service).exportAudit}
 	// VerifyAudit checks the trail's hash chain, and fails with status 409 if it is broken.
 	VerifyAudit = Operation[AuditCheck, governor.AuditProof]{http.MethodGet, "/workspace/audit/verify", (*service).verifyAudit}
 )
 
-// maxPage is the most rows in one reply.
-const maxPage = 10_000
+// AuditPage is rows, and the titles of their rooms by "channel/chat id".
+type AuditPage struct {
+	governor.AuditPage
+	Titles map[string]string `json:"titles,omitempty"`
+}
 
 // AuditQuery is a [governor.AuditFilter] as an operator gives it.
 type AuditQuery struct {
@@ -46,8 +49,8 @@ func (s *service) auditFilter(ctx context.Context, in AuditQuery) (filter govern
 	switch {
 	case in.Turn != "" && !ok:
 		return filter, invalid("turn: %q is not a reference such as T42", in.Turn)
-	case in.Limit < 0 || in.Limit > maxPage:
-		return filter, invalid("limit must be from 1 to %d; export the trail to have it all", maxPage)
+	case in.Limit < 0 || in.Limit > governor.MaxAuditRows:
+		return filter, invalid("limit must be from 1 to %d; export the trail to have it all", governor.MaxAuditRows)
 	}
 	room, err := s.locate(ctx, in.Place)
 	return governor.AuditFilter{
@@ -56,13 +59,25 @@ func (s *service) auditFilter(ctx context.Context, in AuditQuery) (filter govern
 	}, err
 }
 
-func (s *service) searchAudit(ctx context.Context, in AuditQuery) ([]governor.AuditRow, error) {
+func (s *service) searchAudit(ctx context.Context, in AuditQuery) (page AuditPage, err error) {
 	filter, err := s.auditFilter(ctx, in)
 	if err != nil {
-		return nil, err
+		return page, err
 	}
-	rows, err := s.Audit.Query(ctx, filter)
-	return list(rows), err
+	if page.AuditPage, err = s.Audit.Search(ctx, filter); err != nil {
+		return page, err
+	}
+	page.Rows, page.Titles = list(page.Rows), map[string]string{}
+	for _, row := range page.Rows {
+		key := row.Channel + "/" + string(row.Chat)
+		if _, known := page.Titles[key]; known || row.Chat == "" {
+			continue
+		}
+		if page.Titles[key], err = s.records.Title(ctx, row.Channel, row.Chat); err != nil {
+			break
+		}
+	}
+	return page, err
 }
 
 func (s *service) exportAudit(ctx context.Context, w io.Writer, in AuditQuery) error {

@@ -60,11 +60,11 @@ func (s *service) budgets(ctx context.Context, in Spender) ([]governor.Balance, 
 		places = s.channelsAsRooms()
 	}
 	if room.ID == "" {
-		rooms, err := s.records.Rooms(ctx, room.Channel)
+		rooms, err := s.records.SearchRooms(ctx, channelbase.RoomFilter{Channel: room.Channel, Limit: listedRooms})
 		if err != nil {
 			return nil, err
 		}
-		for _, r := range rooms[:min(len(rooms), listedRooms)] {
+		for _, r := range rooms {
 			places = append(places, r.Room)
 		}
 	}

@@ -12,8 +12,10 @@ type Download[In any] struct {
 	run               func(s *service, ctx context.Context, w io.Writer, in In) error
 }
 
+func (d Download[In]) pattern() string { return http.MethodGet + " " + d.path }
+
 func (d Download[In]) mount(mux *http.ServeMux, s *service) {
-	mux.HandleFunc(http.MethodGet+" "+d.path, func(w http.ResponseWriter, r *http.Request) {
+	mux.HandleFunc(d.pattern(), func(w http.ResponseWriter, r *http.Request) {
 		body := &watchedWriter{Writer: w}
 		in, err := readInput[In](w, r)
 		if err == nil {

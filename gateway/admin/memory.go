@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -104,10 +103,16 @@ func (s *service) sessionRoom(ctx context.Context, session router.SessionID) (ch
 		return channelbase.Room{}, err
 	}
 	parts := route.Parts()
-	rooms, err := s.records.Rooms(ctx, parts[0])
-	rooms = slices.DeleteFunc(rooms, func(room channelbase.RoomRecord) bool { return !slices.Contains(parts[1:], string(room.ID)) })
-	if err != nil || len(rooms) != 1 {
-		return channelbase.Room{}, cmp.Or(err, notFound("no room has the session %q as its own; name the room at /workspace/rooms/memory", session))
+	var rooms []channelbase.RoomRecord
+	for _, part := range slices.Compact(slices.Sorted(slices.Values(parts[1:]))) {
+		found, err := s.roomsWithID(ctx, parts[0], channelbase.ChatID(part))
+		if err != nil {
+			return channelbase.Room{}, err
+		}
+		rooms = append(rooms, found...)
+	}
+	if len(rooms) != 1 {
+		return channelbase.Room{}, notFound("no room has the session %q as its own; name the room at /workspace/rooms/memory", session)
 	}
 	return rooms[0].Room, nil
 }

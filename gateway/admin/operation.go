@@ -29,8 +29,10 @@ type Operation[In, Out any] struct {
 // None is the input or output of an operation that has none.
 type None struct{}
 
+func (op Operation[In, Out]) pattern() string { return op.method + " " + op.path }
+
 func (op Operation[In, Out]) mount(mux *http.ServeMux, s *service) {
-	mux.HandleFunc(op.method+" "+op.path, func(w http.ResponseWriter, r *http.Request) {
+	mux.HandleFunc(op.pattern(), func(w http.ResponseWriter, r *http.Request) {
 		var out Out
 		in, err := readInput[In](w, r)
 		if err == nil {

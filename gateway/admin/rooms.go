@@ -11,15 +11,30 @@ import (
 )
 
 // ListRooms lists rooms, the most recently active first.
-var ListRooms = Operation[ChannelFilter, []channelbase.RoomRecord]{http.MethodGet, "/workspace/rooms", (*service).rooms}
+var ListRooms = Operation[RoomQuery, []channelbase.RoomRecord]{http.MethodGet, "/workspace/rooms", (*service).rooms}
 
 // ChannelFilter picks one channel or, if empty, all.
 type ChannelFilter struct {
 	Channel string `json:"channel,omitempty"`
 }
 
-func (s *service) rooms(ctx context.Context, in ChannelFilter) ([]channelbase.RoomRecord, error) {
-	rooms, err := s.records.Rooms(ctx, in.Channel)
+// RoomQuery is a [channelbase.RoomFilter] as an operator gives it.
+type RoomQuery struct {
+	ChannelFilter
+	Search   string `json:"search,omitempty"`
+	Owner    string `json:"owner,omitempty"`
+	Troubled bool   `json:"troubled,omitempty"`
+	Offset   int    `json:"offset,omitempty"`
+	Limit    int    `json:"limit,omitempty"`
+}
+
+func (s *service) rooms(ctx context.Context, in RoomQuery) ([]channelbase.RoomRecord, error) {
+	if in.Offset < 0 || in.Limit < 0 {
+		return nil, invalid("offset and limit cannot be negative")
+	}
+	rooms, err := s.records.SearchRooms(ctx, channelbase.RoomFilter{
+		Channel: in.Channel, Text: in.Search, Owner: in.Owner, Troubled: in.Troubled, Offset: in.Offset, Limit: in.Limit,
+	})
 	if err == nil && len(rooms) == 0 {
 		err = s.checkChannel(ctx, in.Channel)
 	}
@@ -44,25 +59,29 @@ func (s *service) checkChannel(ctx context.Context, name string) error {
 
 // findRooms looks for a chat id, for "channel/chat id", and failing those for a title.
 func (s *service) findRooms(ctx context.Context, channel, name string) ([]channelbase.RoomRecord, error) {
-	rooms, err := s.rooms(ctx, ChannelFilter{channel})
-	name = strings.TrimSpace(name)
-	if err != nil || name == "" {
-		return nil, err
+	if name = strings.TrimSpace(name); name == "" {
+		return nil, s.checkChannel(ctx, channel)
 	}
-	var byID, byTitle []channelbase.RoomRecord
+	rooms, err := s.roomsWithID(ctx, channel, channelbase.ChatID(name))
+	if prefix, id, _ := strings.Cut(name, "/"); err == nil && len(rooms) == 0 && prefix != "" && (channel == "" || channel == prefix) {
+		rooms, err = s.roomsWithID(ctx, prefix, channelbase.ChatID(id))
+	}
 	title := typed.Fold(name)
-	for _, room := range rooms {
-		switch {
-		case string(room.ID) == name, room.Channel+"/"+string(room.ID) == name:
-			byID = append(byID, room)
-		case typed.Fold(room.Title) == title, string(room.Peer) == name:
-			byTitle = append(byTitle, room)
-		}
+	if err != nil || len(rooms) > 0 || title == "" {
+		return rooms, err
 	}
-	if len(byID) > 0 {
-		return byID, nil
+	rooms, err = s.rooms(ctx, RoomQuery{ChannelFilter: ChannelFilter{channel}, Search: name})
+	return slices.DeleteFunc(rooms, func(room channelbase.RoomRecord) bool {
+		return typed.Fold(room.Title) != title && string(room.Peer) != name
+	}), err
+}
+
+// roomsWithID finds at most one room in each channel.
+func (s *service) roomsWithID(ctx context.Context, channel string, id channelbase.ChatID) ([]channelbase.RoomRecord, error) {
+	if id == "" {
+		return nil, nil
 	}
-	return byTitle, nil
+	return s.records.SearchRooms(ctx, channelbase.RoomFilter{Channel: channel, Chat: id})
 }
 
 // Place is a room, a whole channel, or with neither, everything.

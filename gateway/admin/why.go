@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -21,6 +20,7 @@ var Explain = Operation[Question, Explanation]{http.MethodGet, "/workspace/why",
 // Question names a room or a message.
 type Question struct {
 	ChannelFilter
+	Reader
 	// About is a chat id, a title, a platform's message id, or a reference such as T42.
 	About string `json:"about"`
 	// Limit is how many of a room's finished turns to show. The default is 10.
@@ -65,7 +65,9 @@ func (s *service) explain(ctx context.Context, in Question) (Explanation, error)
 		if err != nil {
 			return out, err
 		}
-		out.Findings = slices.Concat(out.Findings, findings(room, status), holds)
+		for _, finding := range slices.Concat(findings(room, status), holds) {
+			out.Findings = append(out.Findings, strings.TrimSpace(finding.In(in.Language)))
+		}
 		out.Undelivered = append(out.Undelivered, slices.DeleteFunc(undelivered, func(u channelbase.Undelivered) bool {
 			return aboutMessage && !slices.ContainsFunc(turns, func(turn channelbase.TurnRecord) bool { return turn.ID == u.Turn })
 		})...)
@@ -78,7 +80,7 @@ func (s *service) explain(ctx context.Context, in Question) (Explanation, error)
 		}
 	}
 	for _, turn := range turns {
-		out.Turns = append(out.Turns, ExplainedTurn{turn, meanings[turn.Reason]})
+		out.Turns = append(out.Turns, ExplainedTurn{turn, meanings[turn.Reason].In(in.Language)})
 	}
 	out.Rooms = list(rooms)
 	return out, nil
@@ -97,60 +99,64 @@ func (s *service) subjects(ctx context.Context, in Question) (rooms []channelbas
 		return nil, nil, notFound("no room or message is known as %q: either the platform never delivered it "+
 			"(is the bot in the group, and was it mentioned?) or its record has expired", in.About)
 	}
-	rooms, err = s.records.Rooms(ctx, in.Channel)
-	return slices.DeleteFunc(rooms, func(room channelbase.RoomRecord) bool {
-		return !slices.ContainsFunc(turns, func(turn channelbase.TurnRecord) bool {
-			return turn.Room.Channel == room.Channel && turn.Room.ID == room.ID
-		})
-	}), turns, err
+	for _, turn := range turns {
+		found, err := s.roomsWithID(ctx, turn.Room.Channel, turn.Room.ID)
+		if err != nil {
+			return nil, nil, err
+		}
+		if len(found) > 0 && !slices.ContainsFunc(rooms, func(room channelbase.RoomRecord) bool { return room.Room == found[0].Room }) {
+			rooms = append(rooms, found[0])
+		}
+	}
+	return rooms, turns, nil
 }
 
-func findings(room channelbase.RoomRecord, status Status) (found []string) {
+func findings(room channelbase.RoomRecord, status Status) (found []channelbase.Text) {
 	if !status.Running {
-		found = append(found, "The gateway is not running.")
+		found = append(found, say.notRunning)
 	}
 	for _, channel := range status.Channels {
 		if status.Running && channel.Channel == room.Channel && channel.Link != channelbase.LinkUp {
-			found = append(found, strings.TrimSpace("The link of "+room.Channel+" is "+string(channel.Link)+". "+channel.Problem))
+			found = append(found, say.link.With(room.Channel, channel.Link, channel.Problem))
 		}
 	}
 	for _, agent := range status.Agents {
 		if slices.Contains(agent.Channels, room.Channel) && agent.InTrouble() {
-			found = append(found, "The agent is failing: "+agent.LastError)
+			found = append(found, say.agentFailing.With(agent.LastError))
 		}
 	}
 	if room.ShutOut != "" {
-		found = append(found, "The room was shut out at its last message: "+cmp.Or(meanings[room.ShutOut], string(room.ShutOut))+".")
+		found = append(found, say.shutOut.With(cmp.Or(meanings[room.ShutOut], channelbase.Verbatim(string(room.ShutOut)))))
 	}
 	if room.Unsent > 0 {
-		found = append(found, "Messages to the room are waiting to be sent.")
+		found = append(found, say.unsent)
 	}
 	return found
 }
 
 // holds are the pauses, spent budgets, open requests and failing jobs of a room.
-func (s *service) holds(ctx context.Context, room channelbase.Room) (found []string, err error) {
+func (s *service) holds(ctx context.Context, room channelbase.Room) (found []channelbase.Text, err error) {
 	pauses, pausesErr := s.Pauses.Covering(ctx, governor.PauseTarget{Channel: room.Channel, Chat: room.ID})
 	for _, pause := range pauses {
-		what := cmp.Or(string(pause.Chat), pause.Channel, "everything")
-		found = append(found, strings.TrimSpace(fmt.Sprintf("%s paused %s. %s", pause.By.Name, what, pause.Note)))
+		what := cmp.Or(channelbase.Verbatim(cmp.Or(string(pause.Chat), pause.Channel)), say.everything)
+		found = append(found, say.paused.With(pause.By.Name, what, pause.Note))
 	}
 	balances, balancesErr := s.Budgets.Balances(ctx, governor.Spender{Room: room})
 	for _, balance := range balances {
 		if balance.Exhausted() {
-			found = append(found, fmt.Sprintf("The %s budget is spent until %s.", balance.Scope, balance.End.Format(time.RFC3339)))
+			found = append(found, say.spent.With(balance.Scope, balance.End.Format(time.RFC3339)))
 		}
 	}
 	requests, requestsErr := s.Approvals.Waiting(ctx)
 	for _, request := range requests {
 		if request.Room.Channel == room.Channel && request.Room.ID == room.ID {
-			found = append(found, fmt.Sprintf("%s waits for a vote on %s: %s", request.Turn, request.ID, request.Summary))
+			found = append(found, say.vote.With(request.Turn, request.ID, request.Summary))
 		}
 	}
 	jobs, jobsErr := s.Scheduler.List(ctx, scheduler.Filter{Channel: room.Channel, Chat: room.ID})
 	for _, job := range jobs {
 		if job.LastStatus != "" && job.LastStatus != scheduler.StatusOK {
-			found = append(found, fmt.Sprintf("The last run of job %s was %q: %s", job.ID, job.LastStatus, cmp.Or(job.LastError, string(job.LastReason))))
+			found = append(found, say.jobFailed.With(job.ID, job.LastStatus, cmp.Or(job.LastError, string(job.LastReason))))
 		}
 	}
 	return found, errors.Join(pausesErr, balancesErr, requestsErr, jobsErr)

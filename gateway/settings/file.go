@@ -1,7 +1,6 @@
 package settings
 
 import (
-	"net"
 	"reflect"
 	"slices"
 	"strings"
@@ -31,8 +30,8 @@ type File struct {
 	Calendar string       `json:"calendar,omitzero" holds:"path"`
 	Memory   SharedMemory `json:"memory,omitzero"`
 	// WebhookListen is the host and port at which webhooks are received.
-	WebhookListen string     `json:"webhookListen,omitzero" holds:"argument"`
-	Admin         Unenforced `json:"admin,omitzero"`
+	WebhookListen string `json:"webhookListen,omitzero" holds:"argument"`
+	Admin         Admin  `json:"admin,omitzero"`
 
 	origin *origin
 }
@@ -80,9 +79,7 @@ func (f *File) check(d *decoder, at Path) {
 	d.failEach(at.Key("budget"), f.Budget.Validate())
 	d.failEach(at.Key("prices"), f.Prices.Validate())
 	d.checkCalendar(f.Calendar, at)
-	if _, _, err := net.SplitHostPort(f.WebhookListen); f.WebhookListen != "" && err != nil {
-		d.fail(at.Key("webhookListen"), `must be a host and a port, such as "127.0.0.1:8787"`)
-	}
+	d.checkListen(f.WebhookListen, at.Key("webhookListen"), "127.0.0.1:8787")
 	for _, name := range f.Channels.Names() {
 		if len(f.Channels[name].Webhooks.Sources) > 0 && f.WebhookListen == "" {
 			d.warn(at.Key("channels", name, "webhooks"), "no port receives these webhooks until webhookListen is set")
