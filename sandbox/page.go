@@ -11,6 +11,7 @@ import (
 	"mime"
 	"net"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -87,7 +88,7 @@ func (p *page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (p *page) asset(w http.ResponseWriter, r *http.Request) {
-	http.ServeFileFS(w, r, assets, "page/"+r.PathValue("asset"))
+	http.ServeFileFS(w, r, assets, path.Join("page", r.PathValue("asset")))
 }
 
 // events sends every item from the first, so a page that reconnects misses nothing.

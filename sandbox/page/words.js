@@ -7,7 +7,7 @@ const translations = {
     message: "Message @qtag", send: "Send", attach: "Attach", stop: "Stop", working: "Working…", bot: "bot",
     practice: "Practice agent: a script, not a model", qwen: "Qwen Code", offline: "The sandbox has stopped",
     empty: "Everyone in this group shares one agent. Say hello, or try one of the ideas.",
-    about: "The real DingTalk adapter, talking to a fake of the platform on this machine. Nothing is kept.",
+    about: "The real DingTalk adapter, on a local fake of the platform. Nothing is kept.",
     tooLarge: "The sandbox takes files of at most 10 MiB.",
     practiceIdeas: [
       ["Say hello", "hello"], ["Who has spoken?", "who"], ["A streamed answer", "stream"],
