@@ -30,11 +30,15 @@ type Connection struct {
 
 // Connect reaches the gateway that is running on a state folder. If none is, it
 // holds the state itself until Close, and serves the same API in this process.
-// It never creates a state.
+// It never creates a state. With PostgreSQL it reaches a replica on this machine,
+// or else opens the database beside whichever are running.
 func Connect(ctx context.Context, stateDir string) (*Connection, error) {
 	stateDir, err := filepath.Abs(stateDir)
 	if err != nil {
 		return nil, err
+	}
+	if exists(stateDir, databaseNote) {
+		return connectShared(ctx, stateDir)
 	}
 	if _, err := os.Stat(filepath.Join(stateDir, sqlite.FileName)); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: %w", stateDir, ErrNoState)
@@ -47,6 +51,11 @@ func Connect(ctx context.Context, stateDir string) (*Connection, error) {
 	if err != nil {
 		return nil, err
 	}
+	return connectResting(ctx, stateDir, db)
+}
+
+// connectResting serves the API in this process, and closes db when that ends.
+func connectResting(ctx context.Context, stateDir string, db *store.DB) (*Connection, error) {
 	handler, err := restingHandler(ctx, stateDir, db)
 	if err != nil {
 		return nil, errors.Join(err, db.Close())

@@ -74,8 +74,8 @@ func (g *Gateway) Admin() http.Handler {
 func (g *Gateway) health(ctx context.Context) (problems []string) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	if g.db.Check(ctx) != nil {
-		problems = append(problems, "the store is failing")
+	if problem := g.storeProblem(ctx); problem != "" {
+		problems = append(problems, problem)
 	}
 	current := g.lineup.Load()
 	for _, c := range current.channels {

@@ -12,6 +12,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"log/slog"
 	"net"
@@ -35,6 +36,11 @@ type Config struct {
 	Settings *settings.File
 	// StateDir holds all that the gateway keeps. It is created if need be.
 	StateDir string
+	// Database is the host's own PostgreSQL pool, on pgx's stdlib driver, and Store
+	// a store that it has opened. Either takes the place of the settings'
+	// "store.url", and is left open.
+	Database *sql.DB
+	Store    *store.DB
 	// Features are the host's own. They join every channel, after pauses and
 	// budgets have had their say and before approvals have.
 	Features []channelbase.Feature
@@ -52,6 +58,7 @@ type Config struct {
 type Gateway struct {
 	config    Config
 	db        *store.DB
+	closeDB   func() error
 	features  *features
 	api       http.Handler
 	admin     *adminServer
@@ -62,20 +69,29 @@ type Gateway struct {
 	used   atomic.Bool
 }
 
+// checked returns a copy with the defaults filled in.
+func (c Config) checked() (Config, error) {
+	if c.Settings == nil || c.StateDir == "" {
+		return c, errors.New("gateway: Config.Settings and Config.StateDir are required")
+	}
+	var err error
+	if c.StateDir, err = filepath.Abs(c.StateDir); err != nil {
+		return c, err
+	}
+	if c.Clock == nil {
+		c.Clock = clockwork.NewRealClock()
+	}
+	c.Logger = secret.NewMasker(c.Settings.Secrets()...).Logger(cmp.Or(c.Logger, slog.Default()))
+	return c, nil
+}
+
 // New takes the state folder and builds everything, but starts no agent and
 // calls no platform. Follow it with [Gateway.Run], or else [Gateway.Close].
 func New(ctx context.Context, config Config) (*Gateway, error) {
-	if config.Settings == nil || config.StateDir == "" {
-		return nil, errors.New("gateway: Config.Settings and Config.StateDir are required")
-	}
-	var err error
-	if config.StateDir, err = filepath.Abs(config.StateDir); err != nil {
+	config, err := config.checked()
+	if err != nil {
 		return nil, err
 	}
-	if config.Clock == nil {
-		config.Clock = clockwork.NewRealClock()
-	}
-	config.Logger = secret.NewMasker(config.Settings.Secrets()...).Logger(cmp.Or(config.Logger, slog.Default()))
 	for _, warning := range config.Settings.Warnings() {
 		config.Logger.Warn(warning.Message, "setting", warning.Field, "line", warning.Line)
 	}
@@ -85,7 +101,7 @@ func New(ctx context.Context, config Config) (*Gateway, error) {
 		return nil, err
 	}
 	g := &Gateway{config: config, startedAt: config.Clock.Now()}
-	if g.db, err = takeState(ctx, config.StateDir, config.Clock); err != nil {
+	if g.db, g.closeDB, err = config.openStore(ctx); err != nil {
 		return nil, err
 	}
 	if err := g.assemble(ctx); err != nil {
@@ -111,7 +127,7 @@ func (g *Gateway) assemble(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := g.listen(); err != nil {
+	if err := g.listen(ctx); err != nil {
 		return err
 	}
 	return saveOutline(ctx, g.db, first.file)
@@ -123,12 +139,15 @@ type endpoint struct {
 	handler http.Handler
 }
 
-func (g *Gateway) listen() error {
-	control, err := listenControl(g.config.StateDir)
-	if err != nil {
+func (g *Gateway) listen(ctx context.Context) error {
+	switch control, err := listenControl(ctx, g.config.StateDir, g.db.Shared()); {
+	case err == nil:
+		g.endpoints = append(g.endpoints, endpoint{control, g.api})
+	case g.db.Shared(): // some network volumes cannot hold a socket
+		g.config.Logger.Warn("commands will need the database's URL", "error", err)
+	default:
 		return err
 	}
-	g.endpoints = append(g.endpoints, endpoint{control, g.api})
 	if address := g.settings().WebhookListen; address != "" {
 		webhooks, err := net.Listen("tcp", address)
 		if err != nil {
@@ -148,7 +167,7 @@ func (g *Gateway) Run(ctx context.Context) (err error) {
 	if g.used.Swap(true) {
 		return errors.New("gateway: it has already been run or closed")
 	}
-	defer func() { err = errors.Join(err, g.db.Close()) }()
+	defer func() { err = errors.Join(err, g.closeDB()) }()
 	for _, e := range g.endpoints {
 		defer serve(e.Listener, e.handler, g.config.Logger)()
 	}
@@ -156,6 +175,9 @@ func (g *Gateway) Run(ctx context.Context) (err error) {
 	current, services := g.lineup.Load(), g.features.services()
 	for _, a := range current.agents {
 		services = append(services, a.bridge.Run)
+	}
+	if g.db.Shared() {
+		services = append(services, g.report)
 	}
 	// Services outlive ctx, so that running turns can finish. One that fails stops the channels.
 	outliving, stopServices := context.WithCancel(context.WithoutCancel(ctx))
@@ -177,7 +199,7 @@ func (g *Gateway) Close() (err error) {
 	for _, e := range g.endpoints {
 		err = errors.Join(err, e.Close())
 	}
-	return errors.Join(err, g.db.Close())
+	return errors.Join(err, g.closeDB())
 }
 
 // Channel returns a channel by name, or nil, for a host that starts turns of its own.

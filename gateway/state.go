@@ -68,9 +68,15 @@ func takeState(ctx context.Context, dir string, clock clockwork.Clock) (*store.D
 // The socket has a folder of its own, which is private even if the state's is not.
 const controlFolder, controlName = "control", "qtag.sock"
 
-// listenControl is called with the state locked, so a socket already there is stale.
-func listenControl(stateDir string) (net.Listener, error) {
-	folder := filepath.Join(stateDir, controlFolder)
+func listenControl(ctx context.Context, stateDir string, shared bool) (net.Listener, error) {
+	if shared {
+		return listenAsReplica(ctx, stateDir)
+	}
+	return listenSocket(filepath.Join(stateDir, controlFolder))
+}
+
+// listenSocket is called for a folder of this process's own, so a socket already there is stale.
+func listenSocket(folder string) (net.Listener, error) {
 	if err := errors.Join(os.RemoveAll(folder), os.Mkdir(folder, 0o700)); err != nil {
 		return nil, fmt.Errorf("make the control socket: %w", err)
 	}
@@ -94,7 +100,11 @@ func (l controlListener) Close() error {
 }
 
 func dialControl(ctx context.Context, stateDir string) (net.Conn, error) {
-	return atSocket(filepath.Join(stateDir, controlFolder), func(path string) (net.Conn, error) {
+	return dialSocket(ctx, filepath.Join(stateDir, controlFolder))
+}
+
+func dialSocket(ctx context.Context, folder string) (net.Conn, error) {
+	return atSocket(folder, func(path string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", path)
 	})
 }

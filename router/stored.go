@@ -82,3 +82,8 @@ func (r *Stored) Bind(tx *store.Tx, route Key, session Session) error {
 func (r *Stored) Unbind(tx *store.Tx, route Key) error {
 	return tx.Do(`DELETE FROM qtag_routes WHERE route = $1`, route)
 }
+
+// SessionIDs lists the sessions that routes are bound to.
+func (r *Stored) SessionIDs(ctx context.Context) ([]SessionID, error) {
+	return store.All(r.db.Read(ctx), store.Column[SessionID], `SELECT session FROM qtag_routes`)
+}

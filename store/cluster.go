@@ -16,6 +16,9 @@ var ErrLeaseLost = errors.New("this replica's lease has run out")
 // connection. None of it was kept.
 var ErrInterrupted = errors.New("the connection to the database was lost")
 
+// ErrUnreachable is one of the answers of [DB.Check].
+var ErrUnreachable = errors.New("the database cannot be reached")
+
 // Cluster is what a [Driver] adds if several processes share its database. It
 // keeps a table qtag_replicas with an id for each process whose lease stands.
 type Cluster interface {
@@ -99,7 +102,7 @@ func (db *DB) Replicas(ctx context.Context) ([]Replica, error) {
 // writes could not be committed and another cannot be now.
 func (db *DB) Check(ctx context.Context) error {
 	if err := db.driver.Handle.PingContext(ctx); err != nil {
-		return fmt.Errorf("the database cannot be reached: %w", err)
+		return fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	if !db.writer.failing.Load() {
 		return nil

@@ -52,6 +52,7 @@ func newRoot() *cobra.Command {
 	root.PersistentFlags().String("state", "", "the state `folder` (default $QTAG_HOME, or ~/.qtag)")
 	root.AddCommand(runCommand(), statusCommand(), roomsCommand(), whyCommand(), pairingCommand())
 	root.AddCommand(undeliveredCommand(), resendCommand())
+	root.AddCommand(migrateCommand())
 	root.AddCommand(scheduleCommand(), memoryCommand(), budgetCommand(), auditCommand())
 	root.AddCommand(append(approvalCommands(), pauseCommands()...)...)
 	return root

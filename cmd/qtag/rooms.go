@@ -24,10 +24,18 @@ func roomsCommand() *cobra.Command {
 }
 
 func showRooms(s *screen, rooms []channelbase.RoomRecord) {
-	table(s, rooms, "There are no rooms to show.", "CHANNEL\tID\tKIND\tACTIVE\tRUNNING\tWAITING\tUNSENT\tUNDELIVERED\tLAST REFUSAL\tTITLE",
-		func(r channelbase.RoomRecord) []any {
-			return []any{r.Channel, r.ID, r.Kind, r.ActiveAt, r.Running, r.Waiting, r.Unsent, r.Undelivered, cmp.Or(r.ShutOut, r.Refusal), r.Title}
-		})
+	heading := "CHANNEL\tID\tKIND\tACTIVE\tRUNNING\tWAITING\tUNSENT\tUNDELIVERED\tLAST REFUSAL\t"
+	owned := slices.ContainsFunc(rooms, func(r channelbase.RoomRecord) bool { return r.Owner != "" })
+	if owned {
+		heading += "OWNER\t"
+	}
+	table(s, rooms, "There are no rooms to show.", heading+"TITLE", func(r channelbase.RoomRecord) []any {
+		row := []any{r.Channel, r.ID, r.Kind, r.ActiveAt, r.Running, r.Waiting, r.Unsent, r.Undelivered, cmp.Or(r.ShutOut, r.Refusal)}
+		if owned {
+			row = append(row, r.Owner)
+		}
+		return append(row, r.Title)
+	})
 }
 
 func whyCommand() *cobra.Command {

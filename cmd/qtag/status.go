@@ -17,9 +17,12 @@ func statusCommand() *cobra.Command {
 }
 
 func showStatus(s *screen, status admin.Status) {
-	if status.Running {
+	switch {
+	case status.PID != 0:
 		s.line("Running since %s, as process %d.", cell(status.StartedAt), status.PID)
-	} else {
+	case status.Running:
+		s.line("Running elsewhere since %s.", cell(status.StartedAt))
+	default:
 		s.line("Not running.")
 	}
 	s.line("")
@@ -41,6 +44,10 @@ func showStatus(s *screen, status admin.Status) {
 			return []any{a.Agent, strings.Join(a.Channels, ","), state, a.Sessions, a.Restarts, a.LastError}
 		})
 	}
+	if len(status.Replicas) > 0 {
+		s.line("")
+		table(s, status.Replicas, "", "REPLICA\tSINCE\tROOMS\tLINKS\tAGENTS", replicaRow)
+	}
 	if len(status.Budgets) > 0 {
 		s.line("")
 		showBalances(s, status.Budgets)
@@ -49,4 +56,15 @@ func showStatus(s *screen, status admin.Status) {
 		s.line("")
 		showPauses(s, status.Pauses)
 	}
+}
+
+func replicaRow(r admin.Replica) []any {
+	var links, agents []string
+	for _, link := range r.Links {
+		links = append(links, link.Channel+" "+string(link.Link))
+	}
+	for _, a := range r.Agents {
+		agents = append(agents, string(a.State))
+	}
+	return []any{r.ID, r.JoinedAt, r.Rooms, strings.Join(links, ", "), strings.Join(agents, ", ")}
 }

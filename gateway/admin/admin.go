@@ -75,6 +75,11 @@ func NewHandler(ctx context.Context, config Config) (http.Handler, error) {
 	if s.records, err = channelbase.OpenRecords(ctx, config.Store, config.Clock); err != nil {
 		return nil, err
 	}
+	if config.Store.Shared() {
+		if err := config.Store.Migrate(ctx, reportSchema); err != nil {
+			return nil, err
+		}
+	}
 	mux := http.NewServeMux()
 	for _, r := range routes() {
 		r.mount(mux, s)

@@ -14,6 +14,7 @@ var ListReplicas = Operation[None, []Replica]{http.MethodGet, "/workspace/replic
 type Replica struct {
 	store.Replica
 	Rooms int `json:"rooms"`
+	Report
 }
 
 func (s *service) replicas(ctx context.Context, _ None) ([]Replica, error) {
@@ -22,9 +23,16 @@ func (s *service) replicas(ctx context.Context, _ None) ([]Replica, error) {
 		return nil, err
 	}
 	rooms, err := s.records.RoomsByOwner(ctx)
+	if err != nil {
+		return nil, err
+	}
 	replicas := []Replica{}
 	for _, replica := range living {
-		replicas = append(replicas, Replica{replica, rooms[replica.ID]})
+		report, err := loadReport(s.Store.Read(ctx), replica.ID)
+		if err != nil {
+			return nil, err
+		}
+		replicas = append(replicas, Replica{replica, rooms[replica.ID], report})
 	}
-	return replicas, err
+	return replicas, nil
 }

@@ -21,6 +21,9 @@ type Status struct {
 	StartedAt time.Time            `json:"startedAt,omitzero"`
 	Channels  []channelbase.Status `json:"channels"`
 	Agents    []AgentStatus        `json:"agents"`
+	// Replicas are all that share the store. The fields above are those of the one
+	// that answers, if one does.
+	Replicas []Replica `json:"replicas,omitempty"`
 	// Budgets are those of the process and of whole channels.
 	Budgets []governor.Balance `json:"budgets"`
 	Pauses  []governor.Pause   `json:"pauses"`
@@ -50,6 +53,14 @@ func (s *service) status(ctx context.Context, _ None) (status Status, err error)
 		if !slices.ContainsFunc(status.Channels, func(live channelbase.Status) bool { return live.Channel == channel.Channel }) {
 			status.Channels = append(status.Channels, channel)
 		}
+	}
+	if s.Store.Shared() {
+		if status.Replicas, err = s.replicas(ctx, None{}); err != nil {
+			return status, err
+		}
+	}
+	if s.Live == nil {
+		status.adoptReports()
 	}
 	if status.Budgets, err = s.balances(ctx, s.channelsAsRooms(), ""); err != nil {
 		return status, err

@@ -21,6 +21,7 @@ const (
 	holdsCredential = "credential"
 	holdsURL        = "url"
 	holdsPath       = "path"
+	holdsDatabase   = "database"
 	// holdsProgram is a path, or a bare name to be found on PATH.
 	holdsProgram  = "program"
 	holdsArgument = "argument"
@@ -118,6 +119,8 @@ func (d *decoder) interpret(raw string, at place) (string, error) {
 		if scheme, token, ok := strings.Cut(text, " "); ok && slices.Contains([]string{"bearer", "basic", "token"}, strings.ToLower(scheme)) {
 			d.keepSecret(token, written)
 		}
+	case holds == holdsDatabase:
+		return d.database(trim(raw), text, written)
 	case holds == holdsURL:
 		return d.address(text, written, cmp.Or(at.tag.Get("scheme"), "https"))
 	case holds == holdsPath, holds == holdsProgram && filepath.Base(text) != text:

@@ -20,7 +20,8 @@ type File struct {
 	// Proxy carries the calls of the adapters and the agent.
 	Proxy string `json:"proxy,omitzero" holds:"url" scheme:"http"`
 	// Timezone is for channels that name none. The default is the host's.
-	Timezone Zone `json:"timezone,omitzero"`
+	Timezone Zone  `json:"timezone,omitzero"`
+	Store    Store `json:"store,omitzero"`
 
 	// Budget is for all channels together.
 	Budget *governor.Budget `json:"budget,omitzero"`

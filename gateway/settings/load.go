@@ -8,7 +8,7 @@
 //
 //	enum      the values allowed, which may be typed in any case
 //	holds     what a string is: "id", "credential", "url", "path", "program",
-//	          "argument" or "variable"; all but an id have $VAR expanded
+//	          "database", "argument" or "variable"; all but an id have $VAR expanded
 //	need      "value" for a required key, "positive" for a number above zero
 //	platform  the one channel type that has a use for the key
 package settings

@@ -78,6 +78,8 @@ type origin struct {
 	secrets    []string
 	// literal says that a credential is written in the file itself.
 	literal bool
+	// databaseVariable is the variable that is all of "store.url", if one is.
+	databaseVariable string
 }
 
 func newOrigin(name string) *origin {
