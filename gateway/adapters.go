@@ -10,13 +10,12 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
-	"qtag/channelbase"
 	"qtag/dingtalk"
 	"qtag/feishu"
 	"qtag/gateway/settings"
 )
 
-func (g *Gateway) newAdapter(file *settings.File, name string) (channelbase.Adapter, error) {
+func (g *Gateway) newAdapter(file *settings.File, name string) (platform, error) {
 	c, client := file.Channels[name], cmp.Or(g.config.HTTPClient, platformClient(file))
 	logger := g.config.Logger.With("channel", name)
 	if c.Type == settings.DingTalk {
@@ -41,14 +40,18 @@ func (g *Gateway) newAdapter(file *settings.File, name string) (channelbase.Adap
 	return feishu.New(config)
 }
 
-// platformClient goes through the file's proxy, or else the one that its variables name.
-// With neither it is nil, which leaves the adapter its own.
-func platformClient(file *settings.File) *http.Client {
-	proxies := httpproxy.Config{
+// proxiesOf gives the file's proxy, or else the one that its variables name.
+func proxiesOf(file *settings.File) httpproxy.Config {
+	return httpproxy.Config{
 		HTTPSProxy: cmp.Or(file.Proxy, file.Getenv("HTTPS_PROXY"), file.Getenv("https_proxy")),
 		HTTPProxy:  cmp.Or(file.Proxy, file.Getenv("HTTP_PROXY"), file.Getenv("http_proxy")),
 		NoProxy:    cmp.Or(file.Getenv("NO_PROXY"), file.Getenv("no_proxy")),
 	}
+}
+
+// platformClient is nil with no proxy, which leaves the adapter its own.
+func platformClient(file *settings.File) *http.Client {
+	proxies := proxiesOf(file)
 	if proxies.HTTPSProxy+proxies.HTTPProxy == "" {
 		return nil
 	}

@@ -16,6 +16,14 @@ type agent struct {
 	id       string
 	bridge   *acp.Bridge
 	channels []string
+	task     *task // nil until it is started
+}
+
+// sameAs reports whether the other's process can serve in this one's place.
+func (a *agent) sameAs(other *agent) bool {
+	mine, child := any(a.bridge).(*acp.Bridge)
+	theirs, _ := any(other.bridge).(*acp.Bridge)
+	return a.id == other.id && (!child || mine.SameEnvironment(theirs))
 }
 
 // agentFor returns a channel's agent, which it adds to the lineup if it is new.

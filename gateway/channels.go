@@ -11,12 +11,8 @@ import (
 )
 
 // channelConfig is a channel's config, but for what comes from the agents.
-func (g *Gateway) channelConfig(file *settings.File, name string) (channelbase.Config, error) {
+func (g *Gateway) channelConfig(file *settings.File, name string, adapter platform) channelbase.Config {
 	c := file.Channels[name]
-	adapter, err := g.newAdapter(file, name)
-	if err != nil {
-		return channelbase.Config{}, err
-	}
 	return channelbase.Config{
 		Name: name, Adapter: adapter, Store: g.db, StateDir: g.config.StateDir,
 		Policy: rules(file, c), Scope: c.SessionScope, Features: g.features.around(g.config.Features),
@@ -25,7 +21,7 @@ func (g *Gateway) channelConfig(file *settings.File, name string) (channelbase.C
 		MaxConcurrentTurns: c.MaxConcurrentTurns, TurnTimeout: time.Duration(c.TurnTimeout),
 		SendRate: sendRate(c.SendRate, adapter), MonthlyCallQuota: c.MonthlyCallQuota,
 		Logger: g.config.Logger, Clock: g.config.Clock,
-	}, nil
+	}
 }
 
 func rules(file *settings.File, c settings.Channel) channelbase.Rules {

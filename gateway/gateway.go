@@ -22,7 +22,6 @@ import (
 	"time"
 
 	"github.com/jonboulle/clockwork"
-	"golang.org/x/sync/errgroup"
 
 	"qtag/channelbase"
 	"qtag/gateway/admin"
@@ -52,6 +51,8 @@ type Config struct {
 	Logger *slog.Logger
 	// Clock defaults to the real one.
 	Clock clockwork.Clock
+
+	masker *secret.Masker // of Logger
 }
 
 // Gateway is every channel of one settings file.
@@ -67,6 +68,9 @@ type Gateway struct {
 	// lineup is replaced whole, never changed.
 	lineup atomic.Pointer[lineup]
 	used   atomic.Bool
+	// reloads are taken by Run, until ended is closed.
+	reloads chan func(*shift)
+	ended   chan struct{}
 }
 
 // checked returns a copy with the defaults filled in.
@@ -81,7 +85,8 @@ func (c Config) checked() (Config, error) {
 	if c.Clock == nil {
 		c.Clock = clockwork.NewRealClock()
 	}
-	c.Logger = secret.NewMasker(c.Settings.Secrets()...).Logger(cmp.Or(c.Logger, slog.Default()))
+	c.masker = secret.NewMasker(c.Settings.Secrets()...)
+	c.Logger = c.masker.Logger(cmp.Or(c.Logger, slog.Default()))
 	return c, nil
 }
 
@@ -92,15 +97,13 @@ func New(ctx context.Context, config Config) (*Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, warning := range config.Settings.Warnings() {
-		config.Logger.Warn(warning.Message, "setting", warning.Field, "line", warning.Line)
-	}
+	g := &Gateway{config: config, startedAt: config.Clock.Now(), reloads: make(chan func(*shift)), ended: make(chan struct{})}
+	g.logWarnings(config.Settings)
 	// What can be refused already is, before a state folder is left inside a workspace.
 	if err := errors.Join(checkStateDir(config.StateDir, config.Settings.Getenv),
 		checkWorkspaces(config.Settings, config.StateDir, config.Settings.PrivatePaths())); err != nil {
 		return nil, err
 	}
-	g := &Gateway{config: config, startedAt: config.Clock.Now()}
 	if g.db, g.closeDB, err = config.openStore(ctx); err != nil {
 		return nil, err
 	}
@@ -108,6 +111,12 @@ func New(ctx context.Context, config Config) (*Gateway, error) {
 		return nil, errors.Join(err, g.Close())
 	}
 	return g, nil
+}
+
+func (g *Gateway) logWarnings(file *settings.File) {
+	for _, warning := range file.Warnings() {
+		g.config.Logger.Warn(warning.Message, "setting", warning.Field, "line", warning.Line)
+	}
 }
 
 func (g *Gateway) assemble(ctx context.Context) (err error) {
@@ -172,23 +181,7 @@ func (g *Gateway) Run(ctx context.Context) (err error) {
 		defer serve(e.Listener, e.handler, g.config.Logger)()
 	}
 	defer g.admin.endStreams()
-	current, services := g.lineup.Load(), g.features.services()
-	for _, a := range current.agents {
-		services = append(services, a.bridge.Run)
-	}
-	if g.db.Shared() {
-		services = append(services, g.report)
-	}
-	// Services outlive ctx, so that running turns can finish. One that fails stops the channels.
-	outliving, stopServices := context.WithCancel(context.WithoutCancel(ctx))
-	running, ctx := errgroup.WithContext(ctx)
-	for _, service := range services {
-		running.Go(func() error { return service(outliving) })
-	}
-	g.config.Logger.Info("qtag is running", "channels", len(current.channels), "state", g.config.StateDir)
-	err = current.run(ctx)
-	stopServices()
-	return errors.Join(err, running.Wait())
+	return g.work(ctx)
 }
 
 // Close releases a gateway that was never run. After Run it does nothing.
@@ -196,6 +189,7 @@ func (g *Gateway) Close() (err error) {
 	if g.used.Swap(true) {
 		return nil
 	}
+	close(g.ended)
 	for _, e := range g.endpoints {
 		err = errors.Join(err, e.Close())
 	}
@@ -204,10 +198,8 @@ func (g *Gateway) Close() (err error) {
 
 // Channel returns a channel by name, or nil, for a host that starts turns of its own.
 func (g *Gateway) Channel(name string) *channelbase.ChannelBase {
-	for _, c := range g.lineup.Load().channels {
-		if c.Name() == name {
-			return c.ChannelBase
-		}
+	if c := g.lineup.Load().channel(name); c != nil {
+		return c.ChannelBase
 	}
 	return nil
 }

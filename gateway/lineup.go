@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"qtag/channelbase"
@@ -19,37 +18,29 @@ type lineup struct {
 	file     *settings.File
 	channels []*channel
 	agents   []*agent
+	// No room may read the home or the keys of any agent, its own or another's.
+	private, secrets []string
 }
 
 // channel is a ChannelBase, and why it gave up if it has.
 type channel struct {
 	*channelbase.ChannelBase
+	link    *link
+	task    *task // nil until it is started
 	failure atomic.Pointer[error]
 }
 
 func (g *Gateway) newLineup(ctx context.Context, file *settings.File) (*lineup, error) {
-	l := &lineup{file: file}
-	agents := map[string]*agent{}
-	// No room may read the home or the keys of any agent, its own or another's.
-	private, secrets := file.PrivatePaths(), slices.Clone(file.Secrets())
-	for _, name := range file.Channels.Names() {
-		a, err := g.agentFor(l, name)
-		if err != nil {
-			return nil, file.Reject(channelProblem(name, err))
-		}
-		agents[name] = a
-		private, secrets = append(private, a.bridge.PrivateDirs()...), append(secrets, a.bridge.Secrets()...)
-	}
-	if err := checkWorkspaces(file, g.config.StateDir, private); err != nil {
+	l, err := g.castAgents(file)
+	if err != nil {
 		return nil, err
 	}
 	var problems []settings.Problem
 	for _, name := range file.Channels.Names() {
-		config, err := g.channelConfig(file, name)
-		config.Bridge, config.PrivatePaths, config.Secrets = agents[name].bridge, private, secrets
-		c := &channel{}
+		var c *channel
+		config, adapter, err := g.configIn(l, name)
 		if err == nil {
-			c.ChannelBase, err = channelbase.New(ctx, config)
+			c, err = newChannel(ctx, config, adapter)
 		}
 		if err != nil {
 			problems = append(problems, channelProblem(name, err))
@@ -57,6 +48,46 @@ func (g *Gateway) newLineup(ctx context.Context, file *settings.File) (*lineup, 
 		l.channels = append(l.channels, c)
 	}
 	return l, file.Reject(problems...)
+}
+
+// castAgents returns a lineup that has its agents, and no channels yet.
+func (g *Gateway) castAgents(file *settings.File) (*lineup, error) {
+	l := &lineup{file: file, private: file.PrivatePaths(), secrets: slices.Clone(file.Secrets())}
+	for _, name := range file.Channels.Names() {
+		a, err := g.agentFor(l, name)
+		if err != nil {
+			return nil, file.Reject(channelProblem(name, err))
+		}
+		l.private, l.secrets = append(l.private, a.bridge.PrivateDirs()...), append(l.secrets, a.bridge.Secrets()...)
+	}
+	return l, checkWorkspaces(file, g.config.StateDir, l.private)
+}
+
+// configIn returns the config of one of a lineup's channels, and the adapter in it.
+func (g *Gateway) configIn(l *lineup, name string) (channelbase.Config, platform, error) {
+	adapter, err := g.newAdapter(l.file, name)
+	if err != nil {
+		return channelbase.Config{}, nil, err
+	}
+	config := g.channelConfig(l.file, name, adapter)
+	serving := slices.IndexFunc(l.agents, func(a *agent) bool { return slices.Contains(a.channels, name) })
+	config.Bridge, config.PrivatePaths, config.Secrets = l.agents[serving].bridge, l.private, l.secrets
+	return config, adapter, nil
+}
+
+func newChannel(ctx context.Context, config channelbase.Config, adapter platform) (c *channel, err error) {
+	c = &channel{link: newLink(adapter)}
+	config.Adapter = c.link
+	c.ChannelBase, err = channelbase.New(ctx, config)
+	return c, err
+}
+
+// channel returns the one of that name, or nil.
+func (l *lineup) channel(name string) *channel {
+	if i := slices.IndexFunc(l.channels, func(c *channel) bool { return c.Name() == name }); i >= 0 {
+		return l.channels[i]
+	}
+	return nil
 }
 
 func channelPath(name string) settings.Path { return settings.Path("channels").Key(name) }
@@ -86,24 +117,16 @@ func checkWorkspaces(file *settings.File, stateDir string, private []string) err
 	return file.Reject(problems...)
 }
 
-// run returns when every channel has, with an error only if they all gave up.
-func (l *lineup) run(ctx context.Context) error {
-	failures := make([]error, len(l.channels))
-	var running sync.WaitGroup
-	for i, c := range l.channels {
-		running.Go(func() {
-			if err := c.Run(ctx); err != nil {
-				failures[i] = err
-				c.failure.Store(&err)
-				c.Logger().Error("the channel has stopped, and stays so until qtag is started again", "error", err)
-			}
-		})
+// failure is nil unless every channel has given up.
+func (l *lineup) failure() (all error) {
+	for _, c := range l.channels {
+		failure := c.failure.Load()
+		if failure == nil {
+			return nil
+		}
+		all = errors.Join(all, *failure)
 	}
-	running.Wait()
-	if ctx.Err() != nil {
-		return nil
-	}
-	return errors.Join(failures...)
+	return all
 }
 
 // Status describes the channels and the agents.

@@ -55,6 +55,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(migrateCommand())
 	root.AddCommand(scheduleCommand(), memoryCommand(), budgetCommand(), auditCommand())
 	root.AddCommand(append(approvalCommands(), pauseCommands()...)...)
+	root.AddCommand(reloadCommand())
 	return root
 }
 

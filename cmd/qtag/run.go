@@ -21,6 +21,8 @@ func runCommand() *cobra.Command {
 
 func run(cmd *cobra.Command, _ []string) error {
 	tuneProcess()
+	hangups, stop := catchHangups()
+	defer stop()
 	state, err := stateDir(cmd)
 	if err != nil {
 		return err
@@ -33,7 +35,7 @@ func run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	return g.Run(cmd.Context())
+	return runReloading(cmd.Context(), g, hangups)
 }
 
 func loadSettings(cmd *cobra.Command, state string) (file *settings.File, err error) {

@@ -49,6 +49,8 @@ type Features struct {
 type Live interface {
 	// Status describes its channels and agents.
 	Status(ctx context.Context) (Status, error)
+	// Reload applies the settings file as it now is.
+	Reload(ctx context.Context) (Reloaded, error)
 	// Channel returns one by name, or nil.
 	Channel(name string) *channelbase.ChannelBase
 }
@@ -99,6 +101,7 @@ func routes() []route {
 	return []route{
 		GetStatus, ListRooms, Explain,
 		ListPairings, ApprovePairing, RevokePairing,
+		Reload,
 		ListApprovals, Approve, Deny,
 		Pause, Resume,
 		ListBudgets, TopUpBudget, ListSpend, ExportSpend,

@@ -52,6 +52,7 @@ func Load(path string, environ []string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	file.origin.environ = environ
 	file.origin.path, err = filepath.Abs(path)
 	return file, err
 }

@@ -71,6 +71,7 @@ func quote(text string) string { return fmt.Sprintf("%.*q", maxQuoted, text) }
 // origin is what a File remembers of the text that it came from.
 type origin struct {
 	name, path string
+	environ    []string
 	lines      map[Path]int
 	variables  map[string]string
 	calendars  map[string]*workdays.Calendar
