@@ -153,7 +153,13 @@ type ToolCall struct {
 	Paths []string
 	// Input is the call's whole arguments.
 	Input json.RawMessage
+	// Diffs are the changes that it would make to files, from an agent that
+	// describes them so and gives no Input.
+	Diffs []Diff
 }
+
+// Diff is a file's text, or a part of it, before and after an edit.
+type Diff struct{ Path, Old, New string }
 
 // ToolKind is ACP's class of tool. Unknown kinds count as having side effects.
 type ToolKind string

@@ -60,6 +60,9 @@ func TestApprovalShowsAllOfWhatWouldRun(t *testing.T) {
 			channelbase.ToolCall{Name: "mcp__jira__close", Kind: channelbase.ToolOther, Input: json.RawMessage(`{"id":1,"id":{"all":true}}`)},
 			[]string{"`mcp__jira__close`", "`id`: `1`", "{\n  \"all\": true\n}"},
 		},
+		"only a diff, of a long file": {channelbase.ToolCall{Kind: channelbase.ToolEdit, Diffs: []channelbase.Diff{{
+			Path: "a.go", Old: strings.Repeat("same\n", 20_000) + "safe\nend", New: strings.Repeat("same\n", 20_000) + "risky\nend",
+		}}}, []string{"`path`: `a.go`", "```\nsame\nsame\nsame\nsafe\nend\n```", "```\nsame\nsame\nsame\nrisky\nend\n```"}},
 		"only a title": {channelbase.ToolCall{Kind: channelbase.ToolOther, Title: "Deploy"}, []string{"`title`: `Deploy`"}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -51,12 +51,38 @@ func describeCall(call channelbase.ToolCall, mask func(string) string) string {
 	case call.Command == "" && call.Title != "":
 		show("title", call.Title)
 	}
+	for _, diff := range call.Diffs {
+		show("path", diff.Path)
+		before, after := changedLines(diff)
+		if before != "" {
+			show("old", before)
+		}
+		if after != "" {
+			show("new", after)
+		}
+	}
 	for _, path := range call.Paths {
 		if !slices.Contains(values, path) {
 			show("path", path)
 		}
 	}
 	return strings.Join(append([]string{markdown.Code(mask(cmp.Or(call.Name, string(call.Kind))))}, shown...), "\n\n")
+}
+
+// changedLines leaves out the distant lines that an edit keeps, since a diff may
+// hold the whole file.
+func changedLines(diff channelbase.Diff) (before, after string) {
+	const context = 3
+	from, to := strings.SplitAfter(diff.Old, "\n"), strings.SplitAfter(diff.New, "\n")
+	most, head, tail := min(len(from), len(to)), 0, 0
+	for head < most && from[head] == to[head] {
+		head++
+	}
+	for head+tail < most && from[len(from)-1-tail] == to[len(to)-1-tail] {
+		tail++
+	}
+	head, tail = max(0, head-context), max(0, tail-context)
+	return strings.Join(from[head:len(from)-tail], ""), strings.Join(to[head:len(to)-tail], "")
 }
 
 func approvalArgument(value gjson.Result) string {

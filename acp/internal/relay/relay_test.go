@@ -123,3 +123,11 @@ func FuzzUpdate(f *testing.F) {
 		}
 	})
 }
+
+func TestAnEditWithNoInputKeepsItsDiffs(t *testing.T) {
+	const edit = `{"sessionUpdate":"tool_call","toolCallId":"c","kind":"edit","content":[{"type":"content"},
+		{"type":"diff","path":"/w/a","oldText":null,"newText":"x\n"}]`
+	const running = `{"sessionUpdate":"tool_call_update","toolCallId":"c","status":"in_progress"}`
+	assert.Equal(t, []channelbase.Diff{{Path: "/w/a", New: "x\n"}}, play(Config{}, "{}", edit+"}", running).call.Diffs)
+	assert.Empty(t, play(Config{}, "{}", edit+`,"rawInput":{"content":"x"}}`, running).call.Diffs)
+}

@@ -17,6 +17,7 @@ import (
 // output, which may be huge, is left behind.
 func readCall(object gjson.Result) channelbase.ToolCall {
 	var call channelbase.ToolCall
+	var content gjson.Result
 	object.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "toolCallId":
@@ -36,19 +37,34 @@ func readCall(object gjson.Result) channelbase.ToolCall {
 				call.Input = json.RawMessage(value.Raw)
 			}
 		case "locations", "content": // a diff names its file
+			if key.Str == "content" {
+				content = value
+			}
 			for _, path := range value.Get("#.path").Array() {
 				call.Paths = append(call.Paths, own(path))
 			}
 		}
 		return true
 	})
+	if call.Input == nil && !isOver(call) {
+		for _, diff := range content.Get(`#(type=="diff")#`).Array() {
+			call.Diffs = append(call.Diffs, channelbase.Diff{Path: own(diff.Get("path")), Old: own(diff.Get("oldText")), New: own(diff.Get("newText"))})
+		}
+	}
 	return call
+}
+
+func isOver(call channelbase.ToolCall) bool {
+	return call.Status == channelbase.ToolCompleted || call.Status == channelbase.ToolFailed
 }
 
 func sizeOf(call channelbase.ToolCall) int {
 	size := len(call.ID) + len(call.Name) + len(call.Title) + len(call.Kind) + len(call.Status) + len(call.Input)
 	for _, path := range call.Paths {
 		size += len(path)
+	}
+	for _, diff := range call.Diffs {
+		size += len(diff.Path) + len(diff.Old) + len(diff.New)
 	}
 	return size
 }
@@ -71,6 +87,11 @@ func (t *Turn) report(news channelbase.ToolCall) channelbase.ToolCall {
 	if call.Input == nil {
 		call.Input = known.Input
 	}
+	if call.Input == nil {
+		if call.Diffs = news.Diffs; call.Diffs == nil {
+			call.Diffs = known.Diffs
+		}
+	}
 	arguments := gjson.ParseBytes(call.Input)
 	if call.Kind == channelbase.ToolExecute {
 		call.Command = commandLine(arguments)
@@ -81,7 +102,7 @@ func (t *Turn) report(news channelbase.ToolCall) channelbase.ToolCall {
 		t.calls = map[string]channelbase.ToolCall{}
 	}
 	t.calls[call.ID] = call
-	if call.ID == "" || call.Status == channelbase.ToolCompleted || call.Status == channelbase.ToolFailed {
+	if call.ID == "" || isOver(call) {
 		// Some models use an id again, and the next call must inherit nothing.
 		delete(t.calls, call.ID)
 	}
