@@ -33,6 +33,10 @@ type Inbox interface {
 	// HandleRemoval stores that the bot is no longer in a chat. Proactive turns
 	// there are declined until a message comes from it again.
 	HandleRemoval(ctx context.Context, chat ChatID) error
+	// Overhears reports whether a group's unaddressed message starts a turn, and
+	// whether it is kept as context, so that no platform calls need be spent on
+	// one that is only dropped.
+	Overhears(chat Chat) (answers, keeps bool)
 	// CountCall notes one platform call that draws on the monthly quota.
 	CountCall()
 	// ReportLink tells the state of the connection, for status: nil when it is

@@ -20,6 +20,10 @@ func (e *env) historyLimit(chat Chat) int {
 	return 0
 }
 
+func (in *inbox) Overhears(chat Chat) (answers, keeps bool) {
+	return in.mentionGate(Inbound{Chat: chat}) == "", in.historyLimit(chat) > 0
+}
+
 // overheard is what is kept of a refused message's words: nothing, unless it is
 // an admitted member's, in a room that asked for history.
 func (e *env) overheard(a arrival) string {

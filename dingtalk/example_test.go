@@ -21,6 +21,8 @@ func (m mailbox) HandleInbound(_ context.Context, message channelbase.Inbound) e
 func (mailbox) CountCall()       {}
 func (mailbox) ReportLink(error) {}
 
+func (mailbox) Overhears(channelbase.Chat) (answers, keeps bool) { return false, false }
+
 func (mailbox) HandleClick(context.Context, channelbase.Click) error { return nil }
 
 func (mailbox) HandleRemoval(context.Context, channelbase.ChatID) error { return nil }

@@ -55,6 +55,8 @@ func (in *inbox) HandleInbound(ctx context.Context, m channelbase.Inbound) error
 	return nil
 }
 
+func (in *inbox) Overhears(channelbase.Chat) (answers, keeps bool) { return false, false }
+
 func (in *inbox) CountCall() { in.change(func() { in.calls++ }) }
 func (in *inbox) ReportLink(problem error) {
 	in.change(func() { in.links = append(in.links, problem) })

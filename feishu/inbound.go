@@ -124,8 +124,8 @@ func (in *intake) complete(ctx context.Context, m *received) (channelbase.Inboun
 		in.directory.note(string(named.ID), named.Name, nameLife)
 	}
 	var answers, keeps bool
-	if overhearer, ok := in.inbox.(channelbase.Overhearer); ok && !message.Addressed {
-		answers, keeps = overhearer.Overhears(message.Chat)
+	if !message.Addressed {
+		answers, keeps = in.inbox.Overhears(message.Chat)
 	}
 	parent := sync.OnceValues(func() (fetched, error) { return in.fetch(ctx, m.parent) })
 	if m.parent != "" && !message.Addressed {

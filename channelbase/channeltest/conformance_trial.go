@@ -194,6 +194,8 @@ func (w *witness) HandleClick(_ context.Context, click channelbase.Click) error 
 
 func (w *witness) HandleRemoval(context.Context, channelbase.ChatID) error { return nil }
 
+func (w *witness) Overhears(channelbase.Chat) (answers, keeps bool) { return false, false }
+
 func (w *witness) CountCall() { w.note(func(all *testimony) { all.calls++ }) }
 
 func (w *witness) ReportLink(problem error) {
