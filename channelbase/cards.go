@@ -123,7 +123,7 @@ func (cs *commands) typeable(buttons []Button) []Button {
 }
 
 func (in *inbox) HandleClick(ctx context.Context, click Click) error {
-	card, found, err := store.One(in.db.Read(ctx), scanCard, selectCard+`card = $2`, in.name, storable(click.Card))
+	card, found, err := store.One(in.db.Read(ctx), scanCard, selectCard+`card = $2`, in.name, store.Text(click.Card))
 	if !found || click.Button < 0 || click.Button >= len(card.Buttons) {
 		return err
 	}
@@ -132,7 +132,7 @@ func (in *inbox) HandleClick(ctx context.Context, click Click) error {
 		return nil
 	}
 	name, _, err := store.One(in.db.Read(ctx), store.Column[string],
-		`SELECT name FROM qtag_members WHERE channel = $1 AND chat = $2 AND member = $3`, in.name, card.Chat.ID, storable(string(click.User)))
+		`SELECT name FROM qtag_members WHERE channel = $1 AND chat = $2 AND member = $3`, in.name, card.Chat.ID, store.Text(string(click.User)))
 	if err != nil {
 		return err
 	}

@@ -100,7 +100,7 @@ func (o *outbox) hasFailedPart(tx *store.Tx, p *parcel) (bool, error) {
 func (o *outbox) failed(tx *store.Tx, p *parcel, failure error) error {
 	advice := &SendError{}
 	errors.As(failure, &advice)
-	cause := cmp.Or(storable(o.masker.Mask(failure.Error())), "no cause given")
+	cause := cmp.Or(store.Text(o.masker.Mask(failure.Error())), "no cause given")
 	wait := max(min(time.Second<<min(p.attempts, 16), longestBackoff), min(advice.RetryAfter, longestRetryAfter))
 	switch {
 	case p.purpose == purposeClosing && (advice.Permanent || p.attempts+1 >= closingAttempts):

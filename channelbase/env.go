@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -127,9 +126,4 @@ func (e *env) persist(ctx context.Context, change func(*store.Tx) error) error {
 			return err
 		}
 	}
-}
-
-// storable makes text fit for a TEXT column in every database.
-func storable[T ~string](text T) T {
-	return T(strings.ToValidUTF8(strings.ReplaceAll(string(text), "\x00", "\uFFFD"), "\uFFFD"))
 }

@@ -43,8 +43,8 @@ func (in *inbox) HandleInbound(ctx context.Context, message Inbound) error {
 
 func (in *inbox) receive(ctx context.Context, key string, message Inbound) error {
 	// No platform has such ids, and one that a database refused would jam its chat.
-	message.Chat.ID, message.Chat.Peer, message.Sender.ID = storable(message.Chat.ID), storable(message.Chat.Peer), storable(message.Sender.ID)
-	message.ReplyHandle = storable(message.ReplyHandle)
+	message.Chat.ID, message.Chat.Peer, message.Sender.ID = store.Text(message.Chat.ID), store.Text(message.Chat.Peer), store.Text(message.Sender.ID)
+	message.ReplyHandle = store.Text(message.ReplyHandle)
 	a := arrival{Inbound: message, key: key, turn: in.turnOf(message)}
 	defer func() { in.runner.settleReserved(a.reserved) }()
 	if err := in.judge(ctx, &a); err != nil {

@@ -135,7 +135,7 @@ func (o *outbox) split(text string) (parts []string, cut bool) {
 	if most := 2 * MaxParts * o.caps.MaxBytes; most > 0 && len(text) > most {
 		text, cut = text[:most], true
 	}
-	parts, overflowed := markdown.Messages(o.masker.Mask(storable(text)), o.caps.MaxBytes, o.caps.Measure, MaxParts)
+	parts, overflowed := markdown.Messages(o.masker.Mask(store.Text(text)), o.caps.MaxBytes, o.caps.Measure, MaxParts)
 	return parts, cut || overflowed
 }
 

@@ -62,7 +62,7 @@ func (e *env) offerPairing(tx *store.Tx, a arrival) (Text, error) {
 		INSERT INTO qtag_pairings (channel, kind, subject, name, code, told, expires_at) VALUES ($1, $2, $3, $4, $5, 1, $6)
 		ON CONFLICT (channel, kind, subject) DO UPDATE SET told = qtag_pairings.told + 1
 		WHERE qtag_pairings.told < $7 AND qtag_pairings.approved_at = 0 RETURNING code`,
-		e.name, kind, subject, storable(name), newPairingCode(), store.Millis(e.clock.Now().Add(pairingLife)), maxPairingTold)
+		e.name, kind, subject, store.Text(name), newPairingCode(), store.Millis(e.clock.Now().Add(pairingLife)), maxPairingTold)
 	if !tell {
 		return Text{}, err
 	}
@@ -98,7 +98,7 @@ func (r *Records) ApprovePairing(ctx context.Context, channel, code string) (Pai
 	err := r.db.Write(ctx, func(tx *store.Tx) (err error) {
 		var found bool
 		approved, found, err = store.One(tx, scanPairing, `UPDATE qtag_pairings SET approved_at = $3, code = '', expires_at = 0
-			WHERE $1 IN ('', channel) AND code = $2 AND approved_at = 0 AND expires_at > $3 RETURNING`+pairingColumns, channel, storable(code), r.now())
+			WHERE $1 IN ('', channel) AND code = $2 AND approved_at = 0 AND expires_at > $3 RETURNING`+pairingColumns, channel, store.Text(code), r.now())
 		if err == nil && !found {
 			err = fmt.Errorf("code %q is wrong, used, or over an hour old: %w", code, ErrNoPairing)
 		}
@@ -109,7 +109,7 @@ func (r *Records) ApprovePairing(ctx context.Context, channel, code string) (Pai
 
 // RevokePairing withdraws the approval, or the code, of a user or a group.
 func (r *Records) RevokePairing(ctx context.Context, channel, id string) error {
-	removed, err := r.db.Exec(ctx, `DELETE FROM qtag_pairings WHERE $1 IN ('', channel) AND subject = $2`, channel, storable(id))
+	removed, err := r.db.Exec(ctx, `DELETE FROM qtag_pairings WHERE $1 IN ('', channel) AND subject = $2`, channel, store.Text(id))
 	if err == nil && removed == 0 {
 		err = fmt.Errorf("id %q: %w", id, ErrNoPairing)
 	}

@@ -41,9 +41,9 @@ func scanEntry(row store.Row) (*entry, error) {
 
 // Messages and proactive turns have key spaces of their own, so that neither
 // can pass for a repeat of the other.
-func messageKey(id MessageID) string { return "m:" + storable(string(id)) }
-func proactiveKey(key string) string { return "p:" + storable(key) }
-func clickKey(id string) string      { return "c:" + storable(id) }
+func messageKey(id MessageID) string { return "m:" + store.Text(string(id)) }
+func proactiveKey(key string) string { return "p:" + store.Text(key) }
+func clickKey(id string) string      { return "c:" + store.Text(id) }
 func retryKey(id TurnID) string      { return "r:" + id.String() }
 
 // insert stores a turn and sets its ID, unless its key has been seen.

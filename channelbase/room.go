@@ -50,7 +50,7 @@ func (e *env) remember(tx *store.Tx, a arrival) error {
 			peer = COALESCE(NULLIF(excluded.peer, ''), qtag_rooms.peer),
 			reply_handle = COALESCE(NULLIF(excluded.reply_handle, ''), qtag_rooms.reply_handle),
 			language = COALESCE(NULLIF(excluded.language, ''), qtag_rooms.language)`,
-		e.name, string(a.Chat.ID), string(a.Chat.Kind), storable(a.Chat.Title), string(a.Chat.Peer),
+		e.name, string(a.Chat.ID), string(a.Chat.Kind), store.Text(a.Chat.Title), string(a.Chat.Peer),
 		a.ReplyHandle, string(language), string(a.access.Room), e.now())
 	if err == nil && a.refusal != nil && a.refusal.Reason != ReasonMentionRequired {
 		err = tx.Do(`UPDATE qtag_rooms SET refusal = $3, refused_at = $4 WHERE channel = $1 AND chat = $2`, e.name, a.Chat.ID, a.refusal.Reason, e.now())
@@ -60,7 +60,7 @@ func (e *env) remember(tx *store.Tx, a arrival) error {
 	}
 	return tx.Do(`INSERT INTO qtag_members (channel, chat, member, name) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (channel, chat, member) DO UPDATE SET name = excluded.name WHERE excluded.name NOT IN ('', qtag_members.name)`,
-		e.name, string(a.Chat.ID), string(a.Sender.ID), storable(a.Sender.Name))
+		e.name, string(a.Chat.ID), string(a.Sender.ID), store.Text(a.Sender.Name))
 }
 
 // logShutOut names a refused room once, so that an operator can admit it.
@@ -116,7 +116,7 @@ func (e *env) ensureRoom(tx *store.Tx, chat Chat) (Chat, error) {
 		return chat, err
 	}
 	return chat, tx.Do(`INSERT INTO qtag_rooms (channel, chat, kind, title, peer) VALUES ($1, $2, $3, $4, $5)`,
-		e.name, chat.ID, chat.Kind, storable(chat.Title), chat.Peer)
+		e.name, chat.ID, chat.Kind, store.Text(chat.Title), chat.Peer)
 }
 
 // Room returns a room that the channel knows, or [ErrUnknownRoom].

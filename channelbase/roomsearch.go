@@ -65,7 +65,7 @@ func (r *Records) SearchRooms(ctx context.Context, filter RoomFilter) (rooms []R
 		}
 		return nil
 	}, `SELECT channel, chat, kind, title, peer, shut_out, active_at, refusal, refused_at, `+owner+` FROM qtag_rooms r
-		WHERE `+where+` ORDER BY active_at DESC, channel, chat LIMIT $3 OFFSET $4`, filter.Channel, storable(string(filter.Chat)), limit, offset)
+		WHERE `+where+` ORDER BY active_at DESC, channel, chat LIMIT $3 OFFSET $4`, filter.Channel, store.Text(string(filter.Chat)), limit, offset)
 	if errors.Is(err, errEnough) {
 		err = nil
 	}

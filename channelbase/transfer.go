@@ -6,12 +6,12 @@ import "qtag/store"
 // before it speaks. One that is on record stays as it is.
 func (r *Records) AddRoom(tx *store.Tx, room Room) error {
 	return tx.Do(`INSERT INTO qtag_rooms (channel, chat, kind, title, peer) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (channel, chat) DO NOTHING`,
-		room.Channel, storable(room.ID), room.Kind, storable(room.Title), storable(room.Peer))
+		room.Channel, store.Text(room.ID), room.Kind, store.Text(room.Title), store.Text(room.Peer))
 }
 
 // AddPairing admits a user or a group that was approved elsewhere.
 func (r *Records) AddPairing(tx *store.Tx, channel string, kind PairingKind, id string) error {
 	return tx.Do(`INSERT INTO qtag_pairings (channel, kind, subject, name, code, told, expires_at, approved_at) VALUES ($1, $2, $3, '', '', 0, 0, $4)
 		ON CONFLICT (channel, kind, subject) DO UPDATE SET code = '', expires_at = 0, approved_at = $4 WHERE qtag_pairings.approved_at = 0`,
-		channel, kind, storable(id), r.now())
+		channel, kind, store.Text(id), r.now())
 }

@@ -173,6 +173,6 @@ func (w *auditWhere) add(condition string, value any) {
 // addText is add, unless the value is empty.
 func (w *auditWhere) addText(condition, value string) {
 	if value != "" {
-		w.add(condition, auditStorable(value))
+		w.add(condition, store.Text(value))
 	}
 }

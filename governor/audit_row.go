@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"qtag/channelbase"
+	"qtag/store"
 )
 
 const (
@@ -70,11 +71,11 @@ func (mask auditMask) text(text string) string {
 	if text = mask(text); len(text) > auditMaxText {
 		text = strings.ToValidUTF8(text[:auditMaxText], "") + "… (cut; " + auditDigest(text) + ")"
 	}
-	return auditStorable(text)
+	return store.Text(text)
 }
 
 func (mask auditMask) member(m channelbase.Member) channelbase.Member {
-	return channelbase.Member{ID: channelbase.UserID(auditStorable(string(m.ID))), Name: mask.text(m.Name)}
+	return channelbase.Member{ID: store.Text(m.ID), Name: mask.text(m.Name)}
 }
 
 func auditRowOf(event channelbase.Event, mask auditMask) AuditRow {
@@ -99,8 +100,8 @@ func auditRowOf(event channelbase.Event, mask auditMask) AuditRow {
 		summary = append(summary, string(outcome.State), outcome.Detail)
 	}
 	row := AuditRow{
-		At: event.At, Kind: channelbase.EventKind(auditStorable(string(event.Kind))), Channel: auditStorable(event.Room.Channel),
-		Chat: channelbase.ChatID(auditStorable(string(event.Room.ID))), Member: mask.member(event.Member), Turn: event.TurnID,
+		At: event.At, Kind: store.Text(event.Kind), Channel: store.Text(event.Room.Channel),
+		Chat: store.Text(event.Room.ID), Member: mask.member(event.Member), Turn: event.TurnID,
 		Reason: channelbase.Reason(mask.text(string(event.Reason))),
 		Detail: mask.text(strings.Join(slices.DeleteFunc(append(summary, event.Detail), func(s string) bool { return s == "" }), ": ")),
 	}
@@ -144,9 +145,4 @@ func auditDigest(text string) string {
 	}
 	sum := sha256.Sum256([]byte(text))
 	return "sha256:" + hex.EncodeToString(sum[:])
-}
-
-// auditStorable makes text fit for a TEXT column in every database.
-func auditStorable(text string) string {
-	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
 }

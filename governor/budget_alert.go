@@ -85,7 +85,7 @@ func (m budgetMeter) alert(tx *store.Tx, turn *channelbase.Turn, text channelbas
 	}
 	return tx.Do(`INSERT INTO qtag_budget_alerts (channel, chat, turn, owed, ends_at, en, zh) VALUES ($1, $2, $3, FALSE, $4, $5, $6)
 		ON CONFLICT (channel, chat) DO UPDATE SET turn = $3, owed = FALSE, ends_at = $4, en = $5, zh = $6`,
-		turn.Room.Channel, turn.Room.ID, turn.ID, store.Millis(until), auditStorable(text.EN), auditStorable(text.ZH))
+		turn.Room.Channel, turn.Room.ID, turn.ID, store.Millis(until), store.Text(text.EN), store.Text(text.ZH))
 }
 
 // budgetOweAlert notes that a notice of the turn that raised an alert was not delivered.

@@ -172,7 +172,7 @@ func (p *Pauses) set(tx *store.Tx, target PauseTarget, by channelbase.Member, no
 	tx.AfterCommit(func() { p.cancelRunning(target) })
 	tx.Notify(pauseTopic, "")
 	added, err := tx.Exec(`INSERT INTO qtag_pauses (channel, chat, member, name, note, since) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`,
-		target.Channel, target.Chat, auditStorable(string(by.ID)), auditStorable(by.Name), auditStorable(note), store.Millis(p.config.Clock.Now()))
+		target.Channel, target.Chat, store.Text(string(by.ID)), store.Text(by.Name), store.Text(note), store.Millis(p.config.Clock.Now()))
 	return added > 0, err
 }
 

@@ -43,7 +43,7 @@ func spendRecord(tx *store.Tx, day string, room channelbase.Room, member channel
 	return tx.Do(`INSERT INTO qtag_spend (`+ledgerColumns+`, day, channel, chat, member, title, name) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
 		ON CONFLICT (day, channel, chat, member) DO UPDATE SET tokens = qtag_spend.tokens + $1, cost = qtag_spend.cost + $2,
 			estimated_tokens = qtag_spend.estimated_tokens + $3, estimated_cost = qtag_spend.estimated_cost + $4, unpriced = qtag_spend.unpriced + $5`,
-		spend.values(day, room.Channel, auditStorable(string(room.ID)), auditStorable(string(member.ID)), auditStorable(room.Title), auditStorable(member.Name))...)
+		spend.values(day, room.Channel, store.Text(string(room.ID)), store.Text(string(member.ID)), store.Text(room.Title), store.Text(member.Name))...)
 }
 
 // ExportSpending writes [Budgets.Spending] as CSV in UTF-8, with a byte order

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 )
@@ -61,6 +62,12 @@ func One[T any](r Reader, scan func(Row) (T, error), query string, args ...any) 
 func Column[T any](row Row) (value T, err error) {
 	err = row.Scan(&value)
 	return value, err
+}
+
+// Text makes outside text fit for a TEXT column in every database, by replacing
+// NUL and invalid UTF-8.
+func Text[T ~string](text T) T {
+	return T(strings.ToValidUTF8(strings.ReplaceAll(string(text), "\x00", "\uFFFD"), "\uFFFD"))
 }
 
 // Millis is how times are stored: Unix milliseconds, and 0 for the zero time.

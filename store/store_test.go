@@ -249,3 +249,11 @@ func BenchmarkWrite(b *testing.B) {
 		})
 	}
 }
+
+func TestAnyTextCanBeStored(t *testing.T) {
+	db := withNotes(t, storetest.Open(t))
+	require.NoError(t, db.Write(t.Context(), add(store.Text("部署\x00a\xff"))))
+	stored, err := store.All(db.Read(t.Context()), store.Column[string], `SELECT note FROM qtag_notes`)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"部署\uFFFDa\uFFFD"}, stored)
+}
