@@ -50,5 +50,5 @@ var say = struct {
 	reminder:       channelbase.Text{EN: "Reminder from %s: %s", ZH: "来自 %s 的提醒：%s"},
 	question:       channelbase.Text{EN: "Where should this go?", ZH: "要部署到哪个环境？"},
 	chosen:         channelbase.Text{EN: "You chose %s.", ZH: "你选择了 %s。"},
-	fileSent:       channelbase.Text{EN: "That file is from the sandbox's workspace.", ZH: "这个文件来自沙盒的工作区。"},
+	fileSent:       channelbase.Text{EN: "That is from the workspace. DingTalk takes few types of file, so it came as a zip.", ZH: "文件来自工作区。钉钉支持的文件类型有限，所以打成了 zip。"},
 }

@@ -21,6 +21,6 @@ func TestTheGuideQuotesThisCode(t *testing.T) {
 	excerpts := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read("../../docs/embedding.md"), -1)
 	require.NotEmpty(t, excerpts)
 	for _, excerpt := range excerpts {
-		assert.True(t, strings.Contains(source, unindented(excerpt[1])), "docs/embedding.md has code that the example lacks:\n%s", excerpt[1])
+		assert.Contains(t, source, unindented(excerpt[1]), "docs/embedding.md has code that the example lacks")
 	}
 }

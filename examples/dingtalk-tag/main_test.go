@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"flag"
+	"os/exec"
+	"strings"
 	"testing"
 	"time"
 
@@ -65,4 +67,13 @@ func TestOnDingTalkOnlyListedGroupsAreAnsweredAndAStopLetsATurnFinish(t *testing
 	require.Len(t, posts, 1)
 	assert.Equal(t, "cid-ops", posts[0].Chat)
 	assert.Contains(t, posts[0].Text, "[Alice] (id: alice) hello")
+}
+
+func TestTheExamplesCanBeCopied(t *testing.T) {
+	direct, err := exec.Command("go", "list", "-f", "{{.Imports}}", "../...").Output()
+	require.NoError(t, err)
+	assert.NotRegexp(t, "internal|qtag/gateway", string(direct))
+	linked, err := exec.Command("go", "list", "-deps", "../...").Output()
+	require.NoError(t, err)
+	assert.NotContains(t, strings.Fields(string(linked)), "testing")
 }

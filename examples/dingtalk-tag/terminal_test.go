@@ -94,7 +94,10 @@ func TestAJobSpeaksWhileThePipeIsOpen(t *testing.T) {
 	require.NoError(t, cmd.Start())
 	fmt.Fprintln(stdin, "Bob: remind in 2s to stretch")
 	lines := bufio.NewScanner(stdout)
-	for lines.Scan() && !strings.HasPrefix(lines.Text(), "Reminder") {
+	for lines.Scan() {
+		if strings.HasPrefix(lines.Text(), "Reminder") {
+			break
+		}
 	}
 	assert.Equal(t, "Reminder from Bob: stretch", lines.Text())
 	require.NoError(t, stdin.Close())
