@@ -46,6 +46,8 @@ type Agent struct {
 	MaxSessions int
 	// NoResume, NoLoad and NoClose take those abilities away.
 	NoResume, NoLoad, NoClose bool
+	// NoHistory keeps only a session's latest turn, so that a long run takes no more memory than a short one.
+	NoHistory bool
 	// HTTPClient reaches MCP servers. The default is http.DefaultClient.
 	HTTPClient *http.Client
 

@@ -155,6 +155,9 @@ func (p *process) prompt(id jsonrpc.ID, name string, s *session, blocks gjson.Re
 		p.agent.fault("overlapping prompts in session " + name)
 		s.turn.cancel(errOverlap)
 	}
+	if p.agent.NoHistory {
+		s.Prompts, s.Answers = nil, nil
+	}
 	t := &Turn{Session: name, Cwd: s.Cwd, Mode: s.mode, History: slices.Clone(s.Prompts), process: p, session: s}
 	t.ctx, t.cancel = context.WithCancelCause(s.open)
 	t.read(blocks)
