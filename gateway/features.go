@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"qtag/channelbase"
@@ -67,7 +66,7 @@ func (g *Gateway) addGovernance(ctx context.Context, f *features) (err error) {
 		return err
 	}
 	f.Approvals, err = governor.NewApprovals(ctx, governor.ApprovalsConfig{
-		Store: g.db, Clock: clock,
+		Store: g.db, Record: f.Audit.Record, Clock: clock,
 		Settings: func(room channelbase.Room) governor.ApprovalSettings { return g.settings().ApprovalIn(room) },
 	})
 	return err
@@ -76,7 +75,11 @@ func (g *Gateway) addGovernance(ctx context.Context, f *features) (err error) {
 // around puts the host's features ahead of approvals, which would leave their
 // Permit hooks nothing to decide.
 func (f *features) around(hosts []channelbase.Feature) []channelbase.Feature {
-	return slices.Concat([]channelbase.Feature{f.Audit, f.Pauses, f.Budgets, f.Scheduler, f.Memory}, hosts, []channelbase.Feature{f.Approvals, f.tools})
+	all := []channelbase.Feature{f.Audit, f.Pauses, f.Budgets, f.Scheduler, f.Memory}
+	for _, host := range hosts {
+		all = append(all, f.Approvals.UnderRules(host))
+	}
+	return append(all, f.Approvals, f.tools)
 }
 
 // services are the features' own work, each of which runs until its context ends.

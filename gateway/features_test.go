@@ -119,3 +119,19 @@ func TestBothPlatformsShareOneAgent(t *testing.T) {
 	require.Len(t, status.Agents, 1)
 	assert.Equal(t, 2, status.Agents[0].Sessions)
 }
+
+func TestAHostsHookAllowsNothingThatARuleStops(t *testing.T) {
+	site := gatewaytest.New(t)
+	config := configure(t, site, oneChannel(site, object{"approval": object{"rules": []object{
+		{"command": "rm *", "action": "deny"}, {"command": "git push *", "action": "ask"},
+	}}}))
+	config.Features = []channelbase.Feature{channelbase.Hooks{
+		Permit: func(context.Context, *channelbase.RunningTurn, channelbase.PermissionRequest) (channelbase.Decision, error) {
+			return channelbase.Decision{Verdict: channelbase.Allow}, nil
+		},
+	}}
+	start(t, site, config)
+	site.Ask("a", "do:shell make", "ran: true")
+	site.Ask("b", "do:shell rm -r build", "ran: false")
+	site.Ask("c", "do:shell git push", "needs approval")
+}

@@ -41,7 +41,7 @@ type Config struct {
 	Database *sql.DB
 	Store    *store.DB
 	// Features are the host's own. They join every channel, after pauses and
-	// budgets have had their say and before approvals have.
+	// budgets have had their say and before a vote, and cannot allow what an approval rule stops.
 	Features []channelbase.Feature
 	// MountsAdmin says that the host serves [Gateway.Admin] itself. It needs "admin.token".
 	MountsAdmin bool

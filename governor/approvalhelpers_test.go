@@ -42,7 +42,7 @@ func approvalTest(t *testing.T, settings governor.ApprovalSettings, test func(*t
 		r := &approvalRig{settings: settings}
 		r.Harness = channeltest.Start(t, func(_ *channeltest.Harness, config *channelbase.Config) {
 			var err error
-			r.approvals, err = governor.NewApprovals(t.Context(), governor.ApprovalsConfig{Store: config.Store, Settings: r.currentSettings})
+			r.approvals, err = governor.NewApprovals(t.Context(), governor.ApprovalsConfig{Store: config.Store, Settings: r.currentSettings, Record: r.record})
 			require.NoError(t, err)
 			config.Features = []channelbase.Feature{r.approvals, channelbase.Hooks{Record: r.record}}
 			for _, tweak := range tweaks {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/jonboulle/clockwork"
@@ -22,6 +21,8 @@ const (
 	// EventApprovalVoted is attributed to the voter. Its Reason is
 	// [ReasonApproved], [ReasonDenied] or [ReasonAnswered].
 	EventApprovalVoted channelbase.EventKind = "approval.voted"
+	// EventApprovalVoided is a request that ended with its turn or its process.
+	EventApprovalVoided channelbase.EventKind = "approval.voided"
 )
 
 // Why a tool ran or did not.
@@ -62,6 +63,9 @@ type ApprovalsConfig struct {
 	// tool call, also inside writes, so it must be quick. Settings that do not
 	// pass [ApprovalSettings.Validate] fail the turn. Nil gives the defaults.
 	Settings func(channelbase.Room) ApprovalSettings
+	// Record, such as [Audit.Record], hears of the requests that are voided at a
+	// start, when no channel is attached yet.
+	Record func(tx *store.Tx, event channelbase.Event) error
 	// Clock defaults to the real one.
 	Clock clockwork.Clock
 }
@@ -72,6 +76,7 @@ type ApprovalsConfig struct {
 type Approvals struct {
 	db       *store.DB
 	settings func(channelbase.Room) ApprovalSettings
+	record   func(*store.Tx, channelbase.Event) error
 	clock    clockwork.Clock
 
 	mu       sync.Mutex
@@ -84,7 +89,9 @@ func NewApprovals(ctx context.Context, config ApprovalsConfig) (*Approvals, erro
 	if config.Store == nil {
 		return nil, errors.New("approvals: Store is required")
 	}
-	a := &Approvals{db: config.Store, settings: config.Settings, clock: config.Clock, channels: map[string]*channelbase.ChannelBase{}}
+	a := &Approvals{
+		db: config.Store, settings: config.Settings, record: config.Record, clock: config.Clock, channels: map[string]*channelbase.ChannelBase{},
+	}
 	if a.settings == nil {
 		a.settings = func(channelbase.Room) ApprovalSettings { return ApprovalSettings{} }
 	}
@@ -111,31 +118,6 @@ func (a *Approvals) Attach(channel *channelbase.ChannelBase) channelbase.Hooks {
 		hooks.Record = a.voidTakenOver
 	}
 	return hooks
-}
-
-// voidOrphans ends the requests of every process that holds no lease, which on a
-// store that is not shared is all of them.
-func (a *Approvals) voidOrphans(ctx context.Context) error {
-	// In this order, a replica that joins meanwhile is not taken for gone.
-	askers, err := store.All(a.db.Read(ctx), store.Column[string], `SELECT DISTINCT replica FROM qtag_approvals WHERE closed_at = 0`)
-	if len(askers) == 0 {
-		return err
-	}
-	living, err := a.db.Replicas(ctx)
-	for _, asker := range askers {
-		if err == nil && !slices.ContainsFunc(living, func(r store.Replica) bool { return r.ID == asker }) {
-			err = a.db.Write(ctx, func(tx *store.Tx) error { return a.void(tx, `replica = $3`, asker) })
-		}
-	}
-	return err
-}
-
-// voidTakenOver ends the requests of a dead replica when this one recovers their turn.
-func (a *Approvals) voidTakenOver(tx *store.Tx, event channelbase.Event) error {
-	if event.Kind != channelbase.EventStarted && event.Kind != channelbase.EventFinished {
-		return nil
-	}
-	return a.void(tx, `turn = $3`, event.TurnID)
 }
 
 // channel returns nil for a channel that this process does not run.

@@ -149,10 +149,10 @@ func TestApprovalEndsWithItsTurnOrItsProcess(t *testing.T) {
 			approvalTest(t, governor.ApprovalSettings{}, func(t *testing.T, r *approvalRig) {
 				r.tell(approvalOps, "alice", "$ make")
 				assert.Contains(t, r.postsAfter(approvalOps, func() { end(r) }), "Request A2")
+				assert.Len(t, r.eventsOf(governor.EventApprovalVoided), 1)
 				assert.Contains(t, r.tell(approvalOps, "bob", "/approve A1"), "over already: withdrawn")
-				assert.Contains(t, r.tell(approvalOps, "bob", "/approve"), "meant for an earlier request")
 				assert.Empty(t, r.commands())
-				r.tell(approvalOps, "bob", "/approve A2")
+				r.tell(approvalOps, "bob", "/approve")
 				assert.Equal(t, []string{"make"}, r.commands())
 			})
 		})

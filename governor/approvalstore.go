@@ -204,11 +204,5 @@ func (a *Approvals) save(tx *store.Tx, r *approvalRow) error {
 		int64(r.ID), body, r.reason, store.Millis(a.clock.Now()))
 }
 
-// void closes the open requests that meet a condition on $3.
-func (a *Approvals) void(tx *store.Tx, condition string, value any) error {
-	return tx.Do(`UPDATE qtag_approvals SET reason = $1, closed_at = $2, detail = '' WHERE closed_at = 0 AND `+condition,
-		ReasonVoid, store.Millis(a.clock.Now()), value)
-}
-
 // topic is where changes to a request are made known, to every replica.
 func (id ApprovalID) topic() string { return "approval " + id.String() }

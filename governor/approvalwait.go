@@ -114,7 +114,11 @@ func (a *Approvals) settle(ctx context.Context, turn *channelbase.RunningTurn, i
 				return err
 			}
 		}
-		r.reason = cmp.Or(r.outcome(a.clock.Now()), otherwise)
+		if r.reason = cmp.Or(r.outcome(a.clock.Now()), otherwise); r.reason == ReasonVoid {
+			if err := a.reportVoid(tx, r); err != nil {
+				return err
+			}
+		}
 		return a.save(tx, r)
 	})
 	return r, err

@@ -70,6 +70,8 @@ func (b *Budget) Validate() error {
 		return fmt.Errorf("window: %q is neither %q nor %q; for another length use windowMs", b.Window, WindowDay, WindowMonth)
 	case b.WindowMs < 0 || b.WindowMs > maxBudgetWindowMs:
 		return fmt.Errorf("windowMs: %d is not between a millisecond and ten years", b.WindowMs)
+	case b.Limit == 0: // elsewhere in the settings, zero turns a limit off
+		return errors.New("limit: it must be above zero; for no limit leave the budget out, and to stop all spend use a pause")
 	case b.WindowMs != 0 && b.Window != "":
 		return errors.New("windowMs: give either this or window")
 	}

@@ -16,6 +16,7 @@ const budgetFirstAlert, budgetLastAlert = 75, 95
 type budgetNews struct {
 	events    []channelbase.Event
 	alerts    []channelbase.Text
+	crossed   int64     // the highest percentage that they are about
 	until     time.Time // when the alerts no longer hold
 	estimated bool
 	unpriced  bool
@@ -30,6 +31,9 @@ func (n *budgetNews) note(cause channelbase.Event, after Balance, charge Spend) 
 	if was < budgetFirstAlert && is >= budgetFirstAlert || was < budgetLastAlert && is >= budgetLastAlert {
 		raise(EventBudgetAlert)
 		n.alerts = append(n.alerts, after.line(cause.Turn.Senders()...))
+		if n.crossed = max(n.crossed, budgetFirstAlert); is >= budgetLastAlert {
+			n.crossed = budgetLastAlert
+		}
 		n.estimated = n.estimated || after.Unit.of(after.Estimated) > 0
 		if after.End.After(n.until) {
 			n.until = after.End
@@ -68,7 +72,7 @@ func (m budgetMeter) announce(tx *store.Tx, cause channelbase.Event, news budget
 	}
 	switch {
 	case len(news.alerts) > 0:
-		text := channelbase.Paragraphs(budgetSay.alert, channelbase.Lines(news.alerts...))
+		text := channelbase.Paragraphs(budgetSay.alert.With(news.crossed), channelbase.Lines(news.alerts...))
 		if news.estimated {
 			text = channelbase.Paragraphs(text, budgetSay.onlyEstimate)
 		}

@@ -46,7 +46,7 @@ var budgetSay = struct {
 		ZH: "本次合并了多位成员的消息。未在上面列出的成员现在就可以重新发送。",
 	},
 
-	alert: channelbase.Text{EN: "Budget alert:", ZH: "预算提醒："},
+	alert: channelbase.Text{EN: "Budget alert, %d%% reached:", ZH: "预算提醒，已达 %d%%："},
 	onlyEstimate: channelbase.Text{
 		EN: "An estimate only warns: nothing is declined unless the agent reports the usage.",
 		ZH: "估算仅作提醒：只有智能体上报的用量才会导致请求被拒绝。",

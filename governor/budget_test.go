@@ -131,6 +131,13 @@ func TestAlertsGoOutOnceEach(t *testing.T) {
 	})
 }
 
+func TestAnAlertNamesTheLineThatWasCrossed(t *testing.T) {
+	ledgerTest(t, governor.BudgetConfig{Process: ledgerTokens(1000)}, func(t *testing.T, b *ledgerBed) {
+		assert.Contains(t, b.ask(ledgerOps, "alice", "use 800"), "75% reached")
+		assert.Contains(t, b.ask(ledgerOps, "alice", "use 300"), "95% reached")
+	})
+}
+
 func TestAnAlertThatCouldNotBeDeliveredGoesWithTheNextAnswer(t *testing.T) {
 	ledgerTest(t, governor.BudgetConfig{Process: ledgerTokens(1000)}, func(t *testing.T, b *ledgerBed) {
 		b.Platform.FailSends(func(channelbase.Outgoing) error {

@@ -59,13 +59,11 @@ func (r ApprovalRule) names(call channelbase.ToolCall) bool {
 
 // ruleOn decides a call without a vote, or else returns the policy to ask under.
 func ruleOn(turn *channelbase.RunningTurn, request channelbase.PermissionRequest, settings ApprovalSettings) (channelbase.Decision, ApprovalPolicy) {
-	c := ruleCase{turn: turn, call: request.Call}
-	if c.call.Kind == channelbase.ToolExecute {
-		c.line = shell.Parse(c.call.Command)
-	}
+	c := newRuleCase(turn, request.Call)
 	var (
 		policy      ApprovalPolicy
 		asks, doubt bool
+		routine     = request.Routine
 	)
 	for _, rule := range settings.Rules {
 		found := c.find(rule)
@@ -84,8 +82,10 @@ func ruleOn(turn *channelbase.RunningTurn, request channelbase.PermissionRequest
 			policy = picked
 		}
 		asks, doubt = asks || found == shell.Present, true
+		// A broad rule is not meant for every read, but one that names a tool is meant for it.
+		routine = routine && (rule.Tool == "" || strings.Contains(rule.Tool, "*"))
 	}
-	if request.Routine {
+	if routine {
 		return channelbase.Decision{}, ""
 	}
 	if !asks && len(request.Questions) == 0 {
@@ -101,6 +101,19 @@ type ruleCase struct {
 	turn *channelbase.RunningTurn
 	call channelbase.ToolCall
 	line shell.Line
+}
+
+func newRuleCase(turn *channelbase.RunningTurn, call channelbase.ToolCall) ruleCase {
+	c := ruleCase{turn: turn, call: call}
+	if call.Kind == channelbase.ToolExecute {
+		c.line = shell.Parse(call.Command)
+	}
+	return c
+}
+
+// stoppedBy reports whether a rule would deny the call, or ask about it.
+func (c ruleCase) stoppedBy(rule ApprovalRule) bool {
+	return rule.action() != ActionAllow && c.find(rule) != shell.Absent
 }
 
 // find is the loose match, of rules that deny or ask.

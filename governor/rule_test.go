@@ -139,3 +139,20 @@ func TestRulesThatAreInvalidAllowNothing(t *testing.T) {
 		assert.Empty(t, r.commands())
 	})
 }
+
+func TestRuleThatNamesAHarmlessToolAsks(t *testing.T) {
+	note := channelbase.NewTool("note", "Take a note.", func(context.Context, *channelbase.RunningTurn, struct{}) (string, error) { return "noted", nil })
+	note.Harmless = true
+	for tool, want := range map[string]string{"note": "needs approval", "*": "noted"} {
+		approvalTest(t, governor.ApprovalSettings{Rules: []governor.ApprovalRule{{Tool: tool, Action: governor.ActionAsk}}}, func(t *testing.T, r *approvalRig) {
+			r.Agent.Play(func(ctx context.Context, turn *channeltest.Turn) error {
+				output, err := r.Channel.CallTool(ctx, turn.Spec.Route, "note", nil)
+				turn.Text(output)
+				return err
+			})
+			assert.Contains(t, r.tell(approvalOps, "alice", "take a note"), want)
+		}, func(config *channelbase.Config) {
+			config.Features = append(config.Features, channelbase.Hooks{Tools: []channelbase.Tool{note}})
+		})
+	}
+}

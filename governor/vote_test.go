@@ -126,8 +126,8 @@ func TestVoteWithNoIDNeedsOneOpenRequest(t *testing.T) {
 		r.tell(approvalOps, "bob", "$ rm -rf build")
 		assert.Contains(t, r.tell(approvalOps, "carol", "/approve"), "Name one:\n- `/approve A1`: `make`\n- `/approve A2`: `rm -rf build`")
 		r.tell(approvalOps, "dave", "/approve A1")
-		assert.Contains(t, r.tell(approvalOps, "carol", "/approve"), "earlier request")
-		assert.Equal(t, []string{"make"}, r.commands())
+		assert.Contains(t, r.tell(approvalOps, "carol", "/approve"), "A2: approved by Carol")
+		assert.Equal(t, []string{"make", "rm -rf build"}, r.commands())
 	}, private)
 }
 
@@ -142,7 +142,9 @@ func TestVoteWithNoIDMustBeMeantForTheOpenRequest(t *testing.T) {
 		"the same voter goes on":     {by: "bob", wait: 2 * time.Second, typed: 2 * time.Second, counts: true},
 		"the same vote twice":        {by: "bob", wait: 2 * time.Second, typed: 300 * time.Millisecond},
 		"twice, by a clock ahead":    {by: "bob", wait: 2 * time.Second, typed: 300 * time.Millisecond, skew: 2 * time.Second},
-		"a late second vote":         {by: "carol", wait: 4 * time.Second, typed: 4 * time.Second},
+		"a colleague goes on":        {by: "carol", wait: 2 * time.Second, typed: 2 * time.Second, counts: true},
+		"by a clock behind":          {by: "carol", wait: 2 * time.Second, typed: 2 * time.Second, skew: -2 * time.Second, counts: true},
+		"a colleague's, for A1 too":  {by: "carol", wait: 2 * time.Second, typed: 300 * time.Millisecond},
 		"one that was held up":       {by: "carol", wait: time.Minute, typed: -time.Second},
 		"another voter, later":       {by: "carol", wait: time.Minute, typed: time.Minute, counts: true},
 		"a reply to the earlier one": {by: "carol", wait: time.Minute, typed: time.Minute, quote: "**Request A1** from"},
@@ -225,5 +227,18 @@ func TestVoteByTheOperator(t *testing.T) {
 		waiting, err := r.approvals.Waiting(t.Context())
 		require.NoError(t, err)
 		assert.Empty(t, waiting)
+	})
+}
+
+func TestVoteTypedAsARequestTimedOutIsNotForTheNext(t *testing.T) {
+	approvalTest(t, governor.ApprovalSettings{}, func(t *testing.T, r *approvalRig) {
+		r.tell(approvalOps, "alice", "$ make")
+		r.tell(approvalOps, "alice", "$ rm -rf build")
+		time.Sleep(5*time.Minute - 2*time.Second)
+		late := r.Message(approvalOps, "bob", "/approve")
+		late.SentAt = time.Now()
+		time.Sleep(2 * time.Second)
+		assert.Contains(t, r.postsAfter(approvalOps, func() { r.Deliver(late) }), "earlier request")
+		assert.Contains(t, r.tell(approvalOps, "bob", "/approve"), "A2: approved by Bob")
 	})
 }

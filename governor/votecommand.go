@@ -16,8 +16,8 @@ import (
 const (
 	// voteSkew is how far the platform's clock may be from ours.
 	voteSkew = 3 * time.Second
-	// voteTyping is how long after a request's end someone may still be typing a vote on it.
-	voteTyping = 10 * time.Second
+	// voteGlimpse is how long before the platform confirms a request it may have been seen.
+	voteGlimpse = 250 * time.Millisecond
 )
 
 func (a *Approvals) commands() []channelbase.Command {
@@ -144,18 +144,22 @@ func meantByVote(tx *store.Tx, call *channelbase.Invocation, r *approvalRow) (bo
 			return false, nil
 		}
 	}
-	since := store.Millis(call.SentAt.Add(-voteTyping - voteSkew))
-	recent, err := store.All(tx, scanApproval, selectApprovals+`channel = $1 AND chat = $2 AND closed_at > $3`, r.Room.Channel, r.Room.ID, since)
-	for _, earlier := range recent {
-		// Whoever voted on that one has moved on, unless this is the same vote sent
-		// twice. The gap between their two votes does not depend on any skew.
-		before, voted := earlier.voteOf(call.Sender.ID)
-		if !voted || store.Millis(call.SentAt) < store.Millis(r.ShownAt) ||
-			call.SentAt.Sub(before.SentAt) < r.ShownAt.Sub(before.At).Truncate(time.Millisecond) {
-			return false, nil
-		}
+	// The allowance for skew must not pass a vote on from a request that has just ended.
+	recent, err := store.All(tx, scanApproval, selectApprovals+`channel = $1 AND chat = $2 AND closed_at > $3`,
+		r.Room.Channel, r.Room.ID, store.Millis(r.ShownAt.Add(-2*voteSkew)))
+	return !slices.ContainsFunc(recent, func(ended *approvalRow) bool { return ended.claims(call.SentAt, r) }) && err == nil, err
+}
+
+// claims reports whether a vote, dated by the platform, was typed for this ended
+// request rather than for the open one.
+func (r *approvalRow) claims(sentAt time.Time, open *approvalRow) bool {
+	if len(r.Votes) == 0 || r.lastVote().Local {
+		return sentAt.Before(r.closedAt)
 	}
-	return err == nil, err
+	// The gap between two votes does not depend on any skew, so it gives the latest
+	// that this one can have been typed, by our own clock.
+	typedBy := r.lastVote().At.Add(sentAt.Sub(r.lastVote().SentAt))
+	return typedBy.Before(open.ShownAt.Add(-voteGlimpse))
 }
 
 func (r *approvalRow) checkVoter(call *channelbase.Invocation, settings ApprovalSettings) error {
