@@ -157,11 +157,21 @@ func TestTheAgentsToolsActForTheMemberAndAreAnnounced(t *testing.T) {
 	}, withAdmin)
 }
 
-func TestNoProactiveTurnReachesTheTools(t *testing.T) {
+func TestAProactiveTurnMayListJobs(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		id := w.schedule(`"@in 1d" report`)
+		w.callTool("list_tasks", `{}`)
+		outcome, err := w.Channel.DispatchProactive(t.Context(), channelbase.ProactiveTurn{Chat: ops, Prompt: "go", Origin: channelbase.OriginJob})
+		require.NoError(t, err)
+		assert.Contains(t, outcome.Answer, id)
+	})
+}
+
+func TestNoProactiveTurnChangesJobs(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		id := w.schedule(`"@in 1d" report`)
 		for name, input := range map[string]string{
-			"schedule_task": `{"cron": "@in 1m", "prompt": "again"}`, "list_tasks": `{}`, "cancel_task": `{"id": "` + string(id) + `"}`,
+			"schedule_task": `{"cron": "@in 1m", "prompt": "again"}`, "cancel_task": `{"id": "` + string(id) + `"}`,
 		} {
 			w.callTool(name, input)
 			for _, origin := range []channelbase.Origin{channelbase.OriginJob, channelbase.OriginWebhook, channelbase.OriginHost, channelbase.OriginUpkeep} {

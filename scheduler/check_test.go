@@ -39,12 +39,23 @@ func TestARefusalSkipsARecurringRunAndHoldsAOneOff(t *testing.T) {
 
 				w.refuse(nil)
 				w.set(scheduler.Settings{})
-				w.pass(time.Hour)
-				assert.Equal(t, []string{"Jan 4 14:01"}, w.ranAt())
+				w.pass(time.Minute)
+				assert.Len(t, w.ranAt(), 1)
 				assert.Len(t, w.all(), 1)
 			})
 		})
 	}
+}
+
+func TestAOneOffRunsSoonAfterAShortPause(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.schedule(`"@in 5s" remind`)
+		w.refuse(paused)
+		w.pass(15 * time.Second)
+		w.refuse(nil)
+		w.pass(2 * time.Second)
+		assert.Len(t, w.ranAt(), 1)
+	})
 }
 
 func TestQuietHoursAreTheRoomsAndEndOnTheMinute(t *testing.T) {
@@ -126,7 +137,7 @@ func TestAFaultInTheCheckPutsARunOffAndIsNoFailure(t *testing.T) {
 		assert.Zero(t, w.job(id).ConsecutiveFailures)
 		w.refuse(nil)
 		w.pass(time.Hour)
-		assert.Equal(t, []string{"Jan 4 09:31"}, w.ranAt())
+		assert.Equal(t, []string{"Jan 4 09:30"}, w.ranAt())
 	})
 }
 

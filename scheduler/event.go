@@ -18,7 +18,9 @@ const (
 	EventFailed    channelbase.EventKind = "job.failed"    // Reason; TurnID if it got that far
 	EventSkipped   channelbase.EventKind = "job.skipped"   // Reason; TurnID if it got that far
 	EventWaiting   channelbase.EventKind = "job.waiting"   // Reason; once for each reason
-	// EventWebhookRefused is an authentic webhook that started no turn.
+	// EventWebhookHeld is a webhook that waits until its room takes turns again.
+	EventWebhookHeld channelbase.EventKind = "webhook.held" // Reason; Detail is its source
+	// EventWebhookRefused is an authentic webhook that will start no turn.
 	EventWebhookRefused channelbase.EventKind = "webhook.refused" // Reason; Detail is its source
 )
 

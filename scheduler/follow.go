@@ -20,6 +20,9 @@ func (s *Scheduler) follow(tx *store.Tx, event channelbase.Event) error {
 		if _, isRun := jobOf(event.Turn); isRun {
 			return s.settle(tx, event, s.finished)
 		}
+		if event.Turn.Origin == channelbase.OriginWebhook && event.Outcome.State == channelbase.StateDeclined && !lasting(event.Reason) {
+			return s.holdDeclined(tx, event)
+		}
 	case channelbase.EventDelivered, channelbase.EventUndelivered:
 		if event.Answer {
 			return s.settle(tx, event, s.sent)

@@ -105,7 +105,8 @@ func (s *Scheduler) pass(ctx context.Context) time.Duration {
 	return min(s.config.Clock.Until(next), reconcileEvery)
 }
 
-// serve fires a batch of a channel's due jobs, and returns when the next is due.
+// serve fires a batch of a channel's due jobs and held webhooks, and returns when
+// the next is due.
 func (s *Scheduler) serve(ctx context.Context, channel *channelbase.ChannelBase) (time.Time, error) {
 	now := s.config.Clock.Now()
 	due, err := store.All(s.db.Read(ctx), store.Column[JobID], `SELECT id FROM qtag_jobs
@@ -123,11 +124,13 @@ func (s *Scheduler) serve(ctx context.Context, channel *channelbase.ChannelBase)
 			return nil
 		})
 	}
-	if err := errors.Join(group.Wait(), s.replan(ctx, channel.Name(), now)); err != nil {
+	if err := errors.Join(group.Wait(), s.replan(ctx, channel.Name(), now), s.releaseDue(ctx, channel, now)); err != nil {
 		return time.Time{}, err
 	}
 	wake, _, err := store.One(s.db.Read(ctx), store.Column[int64],
-		`SELECT wake_at FROM qtag_jobs WHERE channel = $1 AND wake_at > 0 ORDER BY wake_at LIMIT 1`, channel.Name())
+		`SELECT COALESCE(MIN(wake_at), 0) FROM (
+			SELECT MIN(wake_at) AS wake_at FROM qtag_jobs WHERE channel = $1 AND wake_at > 0
+			UNION ALL SELECT MIN(wake_at) FROM qtag_held_webhooks WHERE channel = $1) AS soonest`, channel.Name())
 	return store.Time(wake), err
 }
 

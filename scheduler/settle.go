@@ -45,6 +45,9 @@ func resultOf(obstacle error) result {
 	return r
 }
 
+// temporary reports whether an obstacle may go away by itself.
+func (r result) temporary() bool { return r.passing || r.status == StatusSkipped && !lasting(r.reason) }
+
 // lasting reports whether only a change of settings or membership lifts a refusal.
 func lasting(reason channelbase.Reason) bool {
 	switch reason {
@@ -59,23 +62,30 @@ func lasting(reason channelbase.Reason) bool {
 // obstructed notes a run that did not start. If the run is owed and can wait, it
 // returns when to try again.
 func (s *Scheduler) obstructed(tx *store.Tx, j *record, r result, owed bool) (again time.Time) {
-	refusedForNow := r.status == StatusSkipped && !lasting(r.reason)
-	if owed && (r.passing || r.reason == ReasonUnsent || refusedForNow && !j.Recurring) {
+	if owed && (r.passing || r.reason == ReasonUnsent || r.temporary() && !j.Recurring) {
 		if !j.Owed || j.LastReason != r.reason {
 			s.note(tx, j, EventWaiting, r)
 		}
-		// A pause has no known end, and a budget may be topped up before its own.
-		now := s.config.Clock.Now()
-		if again = now.Add(reconcileEvery); r.until.After(now) && r.until.Before(again) {
-			return r.until
-		}
-		return again
+		return s.nextLook(j.NextAt, r.until)
 	}
 	s.conclude(tx, j, r)
 	if owed && !j.Recurring {
 		s.retire(tx, j, r)
 	}
 	return time.Time{}
+}
+
+// nextLook is when to try again what has been waiting since a time. A pause has
+// no known end, and a budget may be topped up before its own, so the delay is a
+// share of the wait so far.
+func (s *Scheduler) nextLook(since, until time.Time) time.Time {
+	const share = 6
+	now := s.config.Clock.Now()
+	again := now.Add(min(max(now.Sub(since)/share, time.Second), reconcileEvery))
+	if until.After(now) && until.Before(again) {
+		return until
+	}
+	return again
 }
 
 // retire keeps a one-off that never reached its room, so that someone can see why.

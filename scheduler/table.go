@@ -11,7 +11,7 @@ import (
 
 // qtag_jobs has a row for each job; the columns beside its body are there to be
 // searched. qtag_job_runs has one for each run, from its queueing until its
-// answer is delivered.
+// answer is delivered. qtag_held_webhooks has those that wait for their room.
 var schema = store.Schema{Name: "scheduler", Steps: []string{`
 	CREATE TABLE qtag_jobs (
 		seq        {{serial}},
@@ -33,7 +33,18 @@ var schema = store.Schema{Name: "scheduler", Steps: []string{`
 		job       TEXT NOT NULL,
 		withdrawn BOOLEAN NOT NULL DEFAULT FALSE
 	);
-	CREATE INDEX qtag_job_runs_job ON qtag_job_runs (job)`,
+	CREATE INDEX qtag_job_runs_job ON qtag_job_runs (job);
+
+	CREATE TABLE qtag_held_webhooks (
+		seq        {{serial}},
+		channel    TEXT NOT NULL,
+		chat       TEXT NOT NULL,
+		dedupe_key TEXT NOT NULL,
+		reason     TEXT NOT NULL,
+		wake_at    BIGINT NOT NULL,
+		body       TEXT NOT NULL
+	);
+	CREATE INDEX qtag_held_webhooks_room ON qtag_held_webhooks (channel, chat, seq)`,
 }}
 
 // record is a job with the scheduler's own notes on it.

@@ -23,8 +23,8 @@ type cancelInput struct {
 }
 
 func (s *Scheduler) tools() []channelbase.Tool {
-	list := memberTool("list_tasks", "List this chat's scheduled tasks, and tell the time in its zone.", s.listTool)
-	list.ReadOnly = true
+	list := channelbase.NewTool("list_tasks", "List this chat's scheduled tasks, and tell the time in its zone.", s.listTool)
+	list.Harmless, list.ReadOnly = true, true
 	return []channelbase.Tool{
 		memberTool("schedule_task", "Schedule a prompt to run later in this chat, once or repeatedly. "+
 			"Its answer is posted here. The chat is told of the new task.", s.scheduleTool),

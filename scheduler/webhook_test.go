@@ -141,8 +141,6 @@ func TestAWebhookIsToldWhyAndWhenToTryAgain(t *testing.T) {
 			assert.Equal(t, retry, response.Header().Get("Retry-After"))
 		}
 		webhooks := w.settings.Webhooks
-		w.set(scheduler.Settings{Webhooks: webhooks, QuietHours: scheduler.QuietHours{Start: "22:00", End: "09:00"}})
-		expect(http.StatusServiceUnavailable, scheduler.ReasonQuietHours, "3600")
 		w.set(scheduler.Settings{Webhooks: webhooks, Proactive: scheduler.Proactive{AllowGroups: []channelbase.ChatID{}}})
 		expect(http.StatusForbidden, scheduler.ReasonNotAllowed, "")
 
@@ -153,6 +151,66 @@ func TestAWebhookIsToldWhyAndWhenToTryAgain(t *testing.T) {
 			w.pass(0)
 		}
 		expect(http.StatusTooManyRequests, channelbase.ReasonQueueFull, "60")
-		assert.Len(t, w.seen(scheduler.EventWebhookRefused), 3)
+		assert.Len(t, w.seen(scheduler.EventWebhookRefused), 2)
 	}, withWebhook)
+}
+
+func TestAWebhookWaitsOutQuietHoursAndACrash(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		for _, title := range []string{"first", "second", "first"} {
+			response := w.postQwen(strings.Replace(qwenBody, "Build", title, 1), "Idempotency-Key", title)
+			assert.Equal(t, http.StatusAccepted, response.Code)
+			assert.Contains(t, response.Body.String(), `"waiting":"quiet_hours"`)
+		}
+		w.Crash()
+		w.Start()
+		w.pass(time.Hour - time.Second)
+		assert.Empty(t, w.Agent.Turns())
+		w.pass(time.Second)
+		w.postQwen(qwenBody, "Idempotency-Key", "first")
+		w.pass(time.Hour)
+		require.Len(t, w.Agent.Turns(), 2)
+		assert.Contains(t, w.Agent.Turns()[0].Prompt.Text, "first failed")
+		assert.Len(t, w.seen(scheduler.EventWebhookHeld), 2)
+		assert.Zero(t, w.rows("qtag_held_webhooks"))
+	}, withWebhook, func(w *world) { w.settings.QuietHours = scheduler.QuietHours{Start: "22:00", End: "09:00"} })
+}
+
+func TestAQueuedWebhookOutlivesAPause(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		w.slowly(time.Minute)
+		w.postQwen(qwenBody)
+		w.postQwen(strings.Replace(qwenBody, "Build", "second", 1))
+		w.pass(time.Second)
+		w.refuse(paused)
+		w.pass(time.Hour)
+		w.refuse(nil)
+		w.postQwen(strings.Replace(qwenBody, "Build", "third", 1))
+		w.pass(time.Hour)
+		require.Len(t, w.Agent.Turns(), 3)
+		assert.Contains(t, w.Agent.Turns()[1].Prompt.Text, "second failed")
+	}, withWebhook)
+}
+
+func TestHeldWebhooksAreLimitedAndGivenUpWithAReason(t *testing.T) {
+	for reason, end := range map[channelbase.Reason]func(*world){
+		channelbase.ReasonExpired: func(w *world) { w.clock.jump(33 * day) },
+		scheduler.ReasonNotAllowed: func(w *world) {
+			w.set(scheduler.Settings{Proactive: scheduler.Proactive{AllowGroups: []channelbase.ChatID{}}})
+		},
+	} {
+		simulate(t, func(t *testing.T, w *world) {
+			w.refuse(paused)
+			for range 50 {
+				require.Equal(t, http.StatusAccepted, w.postQwen(qwenBody).Code)
+			}
+			assert.Equal(t, http.StatusTooManyRequests, w.postQwen(qwenBody).Code)
+			end(w)
+			w.pass(time.Minute)
+			refused := w.seen(scheduler.EventWebhookRefused)
+			require.Len(t, refused, 51)
+			assert.Equal(t, reason, refused[50].Reason)
+			assert.Empty(t, w.Agent.Turns())
+		}, withWebhook)
+	}
 }
