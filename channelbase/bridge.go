@@ -25,6 +25,13 @@ type Bridge interface {
 	Close(ctx context.Context, id router.SessionID) error
 }
 
+// Confidential is a [Bridge] that knows what of its agent's must be kept from the
+// rooms. A channel adds that to [Config.PrivatePaths] and [Config.Secrets].
+type Confidential interface {
+	PrivateDirs() []string
+	Secrets() []string
+}
+
 // What a [Bridge] wraps to steer the channel.
 var (
 	// ErrSessionGone says that the agent itself denies having spec.Resume. The

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -90,6 +91,9 @@ func (c Config) withDefaults() Config {
 	}
 	if c.Clock == nil {
 		c.Clock = clockwork.NewRealClock()
+	}
+	if bridge, ok := c.Bridge.(Confidential); ok {
+		c.PrivatePaths, c.Secrets = slices.Concat(c.PrivatePaths, bridge.PrivateDirs()), slices.Concat(c.Secrets, bridge.Secrets())
 	}
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.ApprovalMode = cmp.Or(c.ApprovalMode, ModeAsk)

@@ -48,6 +48,8 @@ func (r *runner) faulted(turn *Turn, err error) (end ending) {
 		return ending{Outcome{State: StateCancelled, Reason: refusal.Reason, Detail: refusal.Text.EN, Until: refusal.Until}, refusal.Text}
 	case errors.Is(err, errTimedOut):
 		return failed(ReasonTimedOut, say.timedOut.With(describeTask(turn), r.terms().TurnTimeout, retry, turn.ID))
+	case errors.Is(err, ErrAgentUnusable):
+		end = failed(ReasonAgentUnusable, say.agentUnusable.With(describeTask(turn), retry, turn.ID))
 	case agent:
 		end = failed(ReasonAgentError, say.agentFailed.With(describeTask(turn), retry, turn.ID))
 	default:

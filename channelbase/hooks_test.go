@@ -203,3 +203,19 @@ func TestABadConfigIsRefusedByField(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+type discreet struct{ *channeltest.Agent }
+
+func (discreet) PrivateDirs() []string { return []string{"/agent-home"} }
+func (discreet) Secrets() []string     { return []string{"sk-12345678"} }
+
+func TestWhatABridgeKeepsPrivateNeedsNoSetting(t *testing.T) {
+	scenario(t, func(c *channelbase.Config) { c.Bridge = discreet{c.Bridge.(*channeltest.Agent)} }, func(t *testing.T, h *harness) {
+		h.Agent.Play(func(ctx context.Context, turn *channeltest.Turn) error {
+			read := channelbase.ToolCall{Kind: channelbase.ToolRead, Paths: []string{"/agent-home/login.json"}}
+			turn.Text("sk-12345678 " + string(turn.Permit(ctx, channelbase.PermissionRequest{Call: read}).Reason))
+			return nil
+		})
+		assert.Contains(t, h.Ask(ops, "alice", "hi"), "[redacted] private_path")
+	})
+}

@@ -2,20 +2,20 @@ package channelbase
 
 // say holds everything that the channel itself posts.
 var say = struct {
-	empty, tooLarge, queueFull, pairUser, pairGroup                                 Text
-	task, unaskedTask, sessionLost, workspaceChanged, interrupted, tooManyRuns      Text
-	timedOut, agentFailed, failed, refused, agentLimit, noText, cut, blocked        Text
-	restAsFile, fileTooLarge, fileWithheld, fileFailed                              Text
-	stop, cardStopped, cardSeeBelow, cardVoid                                       Text
-	toolDenied, privatePath, noApprover, notApproved                                Text
-	commandInterrupted, commandFailed, notOperator, notYours, confirmClear, cleared Text
-	cancelled, whichTurn, nothingToCancel, retrying, nothingToRetry                 Text
-	helpIntro, helpEntry, helpAgent                                                 Text
-	helpHelp, helpStatus, helpWho, helpClear, helpCancel, helpRetry                 Text
-	statusRoom, statusModes, statusYou, statusCalls, statusQuota                    Text
-	roleMember, roleOperator, roleAdmin                                             Text
-	whoSession, whoWorkspace, whoRunning, whoWaiting, whoIdle, whoMore              Text
-	sharedSession, privateSession, noSession                                        Text
+	empty, tooLarge, queueFull, pairUser, pairGroup                                         Text
+	task, unaskedTask, sessionLost, workspaceChanged, interrupted, tooManyRuns              Text
+	timedOut, agentFailed, agentUnusable, failed, refused, agentLimit, noText, cut, blocked Text
+	restAsFile, fileTooLarge, fileWithheld, fileFailed                                      Text
+	stop, cardStopped, cardSeeBelow, cardVoid                                               Text
+	toolDenied, privatePath, noApprover, notApproved                                        Text
+	commandInterrupted, commandFailed, notOperator, notYours, confirmClear, cleared         Text
+	cancelled, whichTurn, nothingToCancel, retrying, nothingToRetry                         Text
+	helpIntro, helpEntry, helpAgent                                                         Text
+	helpHelp, helpStatus, helpWho, helpClear, helpCancel, helpRetry                         Text
+	statusRoom, statusModes, statusYou, statusCalls, statusQuota                            Text
+	roleMember, roleOperator, roleAdmin                                                     Text
+	whoSession, whoWorkspace, whoRunning, whoWaiting, whoIdle, whoMore                      Text
+	sharedSession, privateSession, noSession                                                Text
 }{
 	empty:     Text{"I am here, but that message has no text. What would you like me to do?", "我在，不过这条消息没有内容。需要我做什么？"},
 	tooLarge:  Text{"That message is too long: %d KiB, and the limit is %d KiB. Nothing was run.", "消息太长：%d KiB，上限为 %d KiB。没有执行任何操作。"},
@@ -30,14 +30,15 @@ var say = struct {
 	interrupted:      Text{"%s was interrupted after it may have changed something, so I have not run it again. Check what it did, and send `%s` to run it again. (ref %s)", "%s被中断，且可能已做出改动，所以我没有重新执行。请先检查，再发送 `%s` 重试。（编号 %s）"},
 	tooManyRuns:      Text{"%s was interrupted %d times, so I have given up on it. Send `%s` to try again. (ref %s)", "%s已被中断 %d 次，我不再自动重试。发送 `%s` 可再试一次。（编号 %s）"},
 
-	timedOut:    Text{"%s ran out of time after %s and was stopped. Send `%s` to try again. (ref %s)", "%s超过 %s 的时限，已停止。发送 `%s` 可重试。（编号 %s）"},
-	agentFailed: Text{"The agent failed on %s. Send `%s` to try again. (ref %s)", "智能体处理%s时出错。发送 `%s` 可重试。（编号 %s）"},
-	failed:      Text{"Something went wrong, and %s failed. Send `%s` to try again. (ref %s)", "处理%s时出错。发送 `%s` 可重试。（编号 %s）"},
-	refused:     Text{"The agent refused this request. (ref %s)", "智能体拒绝了这个请求。（编号 %s）"},
-	agentLimit:  Text{"The agent reached its limit before it had finished. (ref %s)", "智能体在完成之前达到了上限。（编号 %s）"},
-	noText:      Text{"The agent finished with no answer. (ref %s)", "智能体结束了，但没有给出回答。（编号 %s）"},
-	cut:         Text{"The rest was cut: it is too long for %d messages. Ask for a shorter answer.", "其余内容已截断：超过了 %d 条消息的上限。请让我简短一些。"},
-	blocked:     Text{"The platform refused to deliver one of my messages. An operator can look it up. (ref %s)", "平台拒绝发送我的一条消息，管理员可以查询。（编号 %s）"},
+	timedOut:      Text{"%s ran out of time after %s and was stopped. Send `%s` to try again. (ref %s)", "%s超过 %s 的时限，已停止。发送 `%s` 可重试。（编号 %s）"},
+	agentFailed:   Text{"The agent failed on %s. Send `%s` to try again. (ref %s)", "智能体处理%s时出错。发送 `%s` 可重试。（编号 %s）"},
+	agentUnusable: Text{"The agent is not set up, so %s did not run. Whoever runs qtag will find the cause in its log; send `%s` once it is mended. (ref %s)", "智能体尚未配置好，%s没有执行。请 qtag 的维护者查看日志，修复后发送 `%s`。（编号 %s）"},
+	failed:        Text{"Something went wrong, and %s failed. Send `%s` to try again. (ref %s)", "处理%s时出错。发送 `%s` 可重试。（编号 %s）"},
+	refused:       Text{"The agent refused this request. (ref %s)", "智能体拒绝了这个请求。（编号 %s）"},
+	agentLimit:    Text{"The agent reached its limit before it had finished. (ref %s)", "智能体在完成之前达到了上限。（编号 %s）"},
+	noText:        Text{"The agent finished with no answer. (ref %s)", "智能体结束了，但没有给出回答。（编号 %s）"},
+	cut:           Text{"The rest was cut: it is too long for %d messages. Ask for a shorter answer.", "其余内容已截断：超过了 %d 条消息的上限。请让我简短一些。"},
+	blocked:       Text{"The platform refused to deliver one of my messages. An operator can look it up. (ref %s)", "平台拒绝发送我的一条消息，管理员可以查询。（编号 %s）"},
 
 	restAsFile:   Text{"That is too long for the chat. The whole of it follows as %s.", "内容太长，完整内容见随后的文件 %s。"},
 	fileTooLarge: Text{"I did not take %s: it is over the limit of %d MiB.", "%s 超过 %d MiB 的上限，我没有接收。"},

@@ -42,6 +42,8 @@ const (
 	ReasonRefusal    Reason = "agent_refused"
 	ReasonAgentLimit Reason = "agent_limit"
 	ReasonAgentError Reason = "agent_error"
+	// ReasonAgentUnusable is an agent that is not installed, say, or has no login.
+	ReasonAgentUnusable Reason = "agent_unusable"
 	// ReasonError is a fault in qtag, the store or a hook.
 	ReasonError Reason = "error"
 )

@@ -192,3 +192,11 @@ func TestIdleSessionsAreClosedAndResumed(t *testing.T) {
 		assert.EqualValues(t, "session-1", h.Agent.Turns()[2].Session)
 	})
 }
+
+func TestAnAgentThatIsNotSetUpFailsAtOnceAndSaysSo(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, h *harness) {
+		h.Agent.FailOpens(func(channelbase.SessionSpec) error { return channelbase.ErrAgentUnusable })
+		assert.Equal(t, "failed agent_unusable", fate(h, h.Say(ops, "alice", "say a")))
+		assert.Contains(t, h.Next(ops), "not set up")
+	})
+}

@@ -53,7 +53,7 @@ func (w *watch) record(_ *store.Tx, event channelbase.Event) error {
 		}
 	case channelbase.EventFinished:
 		delete(w.requests, event.TurnID)
-		if strings.Contains(event.Outcome.Detail, channelbase.ErrAgentUnusable.Error()) {
+		if event.Reason == channelbase.ReasonAgentUnusable {
 			w.onUnusable()
 		}
 	default:

@@ -44,7 +44,6 @@ func (b *bot) run(ctx context.Context) (err error) {
 		Policy: b.policy(), Scope: router.ScopeThread,
 		Features:         []channelbase.Feature{b.hooks(), approvals, tools},
 		DisabledCommands: []string{"status"}, // the bot has its own
-		PrivatePaths:     bridge.PrivateDirs(), Secrets: bridge.Secrets(),
 	})
 	if err != nil {
 		return err

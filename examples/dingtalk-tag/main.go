@@ -130,7 +130,6 @@ func serve(ctx context.Context, platform dingtalk.Config, agent acp.Config, conf
 
 	config.Name, config.Adapter, config.Bridge, config.Store = "dingtalk", adapter, bridge, db
 	config.Scope = router.ScopeThread // a group shares one session
-	config.PrivatePaths, config.Secrets = bridge.PrivateDirs(), bridge.Secrets()
 	config.Features = append(config.Features, audit, pauses, budgets, jobs, notes, approvals, tools)
 	channel, err := channelbase.New(ctx, config)
 	if err != nil {
