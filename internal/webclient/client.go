@@ -50,6 +50,9 @@ type Request struct {
 	// Repeatable says that doing this twice does no harm, so that it is tried up
 	// to three times after a network fault, a 429 or a 5xx.
 	Repeatable bool
+	// Timeout and MaxReply, if set, replace the usual limits.
+	Timeout  time.Duration
+	MaxReply int
 }
 
 // Response is the platform's reply, whatever its status.
@@ -120,7 +123,7 @@ func retrier(client *http.Client, retries int) *retryablehttp.Client {
 func (c *Client) Do(ctx context.Context, call Request) (Response, error) {
 	var unsent atomic.Bool
 	unsent.Store(ctx.Err() != nil)
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(call.Timeout, Timeout))
 	defer cancel()
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GetConn: func(string) { unsent.Store(true) },
@@ -142,13 +145,13 @@ func (c *Client) Do(ctx context.Context, call Request) (Response, error) {
 	if err != nil {
 		return Response{}, newError(err, call.URL, call.Repeatable || !unsent.Load())
 	}
-	return readReply(reply, call.URL)
+	return readReply(reply, call.URL, cmp.Or(call.MaxReply, MaxReply))
 }
 
-func readReply(reply *http.Response, address string) (Response, error) {
-	body, err := io.ReadAll(io.LimitReader(reply.Body, MaxReply+1))
-	if len(body) > MaxReply {
-		err = fmt.Errorf("the reply is over %d MiB", MaxReply>>20)
+func readReply(reply *http.Response, address string, limit int) (Response, error) {
+	body, err := io.ReadAll(io.LimitReader(reply.Body, int64(limit)+1))
+	if len(body) > limit {
+		err = fmt.Errorf("the reply is over %d MiB", limit>>20)
 	}
 	if err != nil {
 		return Response{}, newError(err, address, true)

@@ -27,7 +27,7 @@ func (c *Client) Open(ctx context.Context, address string, header http.Header) (
 		return reply.Body, Response{Status: reply.StatusCode, Header: reply.Header}, nil
 	}
 	defer reply.Body.Close()
-	response, err = readReply(reply, address)
+	response, err = readReply(reply, address, MaxReply)
 	return nil, response, err
 }
 
@@ -64,5 +64,5 @@ func (c *Client) Upload(ctx context.Context, address string, header http.Header,
 		return Response{}, newError(err, address, true)
 	}
 	defer reply.Body.Close()
-	return readReply(reply, address)
+	return readReply(reply, address, MaxReply)
 }
