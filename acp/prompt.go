@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -80,15 +78,8 @@ func (s *session) end(turn *relay.Turn) {
 }
 
 type promptParams struct {
-	SessionID string  `json:"sessionId"`
-	Prompt    []block `json:"prompt"`
-}
-
-type block struct {
-	Type     string  `json:"type"`
-	Text     *string `json:"text,omitempty"`
-	MimeType string  `json:"mimeType,omitempty"`
-	Data     []byte  `json:"data,omitempty"`
+	SessionID string        `json:"sessionId"`
+	Prompt    []relay.Block `json:"prompt"`
 }
 
 // run sends the prompt and delivers events until it has ended, one way or another.
@@ -168,36 +159,9 @@ func (s *session) cancel(answered <-chan struct{}, settled chan<- struct{}) {
 	a.retire(errIgnoredCancel)
 }
 
-// blocks leaves out an image that cannot be sent. The text names its path.
-func (s *session) blocks(prompt channelbase.Prompt) []block {
-	blocks := []block{{Type: "text", Text: &prompt.Text}}
-	if len(prompt.Images) == 0 || !s.agent.can("promptCapabilities.image") {
-		return blocks
+func (s *session) blocks(prompt channelbase.Prompt) []relay.Block {
+	if len(prompt.Images) > 0 && !s.agent.can("promptCapabilities.image") {
+		prompt.Images = nil
 	}
-	room := maxImageBytes
-	for _, image := range prompt.Images {
-		data, err := readAtMost(image.Path, room)
-		if err != nil {
-			s.agent.bridge.cfg.Logger.Warn("an image goes to the agent by its path alone", "path", image.Path, "error", err)
-			continue
-		}
-		blocks, room = append(blocks, block{Type: "image", MimeType: image.MediaType, Data: data}), room-len(data)
-	}
-	return blocks
-}
-
-func readAtMost(path string, limit int) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
-	switch {
-	case len(data) > limit:
-		return nil, errors.New("the prompt's images are larger than 20 MiB together")
-	case err == nil && len(data) == 0:
-		return nil, errors.New("the file is empty")
-	}
-	return data, err
+	return relay.Blocks(prompt, maxImageBytes, s.agent.bridge.cfg.Logger)
 }

@@ -38,11 +38,7 @@ func (p *Plan) lockDown(opts Options, host, env map[string]string, hidden []stri
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return fmt.Errorf("reading Qwen Code's system settings %s: %w", systemPath, err)
 	}
-	var ours object
-	if err := json.Unmarshal(lockdown, &ours); err != nil {
-		return err
-	}
-	data, err := json.MarshalIndent(merge(merge(settings, ours), chosen(opts)), "", "  ")
+	data, err := Settings(settings, opts)
 	if err != nil {
 		return err
 	}
@@ -51,6 +47,25 @@ func (p *Plan) lockDown(opts Options, host, env map[string]string, hidden []stri
 		"QWEN_CODE_SYSTEM_DEFAULTS_PATH": cmp.Or(host["QWEN_CODE_SYSTEM_DEFAULTS_PATH"],
 			filepath.Join(filepath.Dir(systemPath), "system-defaults.json")),
 		"BASH_ENV": p.addFile(opts.Dir, "shell-%x.sh", shellScript(hidden, opts.Env["BASH_ENV"])),
+	})
+	maps.Copy(env, Switches())
+	// This saves a launcher process of about 190 MB.
+	env["QWEN_CODE_NO_RELAUNCH"] = cmp.Or(env["QWEN_CODE_NO_RELAUNCH"], "true")
+	return nil
+}
+
+// Settings returns the lock-down, laid over other settings.
+func Settings(base map[string]any, opts Options) ([]byte, error) {
+	var ours object
+	if err := json.Unmarshal(lockdown, &ours); err != nil {
+		return nil, err
+	}
+	return json.MarshalIndent(merge(merge(base, ours), chosen(opts)), "", "  ")
+}
+
+// Switches returns the part of the lock-down that lies in the environment.
+func Switches() map[string]string {
+	return map[string]string{
 		// Variables outrank settings, and a workspace's .env may set any that are unset.
 		"QWEN_CODE_SIMPLE":              "0",
 		"QWEN_CODE_SAFE_MODE":           "0",
@@ -60,10 +75,7 @@ func (p *Plan) lockDown(opts Options, host, env map[string]string, hidden []stri
 		"QWEN_DISABLE_AUTO_TITLE":       "1",
 		// Otherwise a first prompt races the discovery of MCP tools, and may go without them.
 		"QWEN_CODE_LEGACY_MCP_BLOCKING": "1",
-	})
-	// This saves a launcher process of about 190 MB.
-	env["QWEN_CODE_NO_RELAUNCH"] = cmp.Or(env["QWEN_CODE_NO_RELAUNCH"], "true")
-	return nil
+	}
 }
 
 // chosen returns the settings that depend on the options.

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strconv"
 
@@ -34,16 +35,20 @@ func choose(option string) Reply {
 }
 
 type request struct {
+	ctx           context.Context // ends with the turn, or when the request is withdrawn
 	call          channelbase.ToolCall
 	allow, reject string // the ids of the "once" options
 	reply         func(Reply)
 }
 
 // Request takes the parameters of session/request_permission. reply is called
-// once, on either side of the turn.
-func (t *Turn) Request(params gjson.Result, reply func(Reply)) {
+// once, on either side of the turn. withdraw is for a request that someone else
+// has answered.
+func (t *Turn) Request(params gjson.Result, reply func(Reply)) (withdraw func()) {
 	options := params.Get("options").Array()
+	ctx, withdraw := context.WithCancel(t.ctx)
 	r := &request{
+		ctx:    ctx,
 		call:   readCall(params.Get("toolCall")),
 		allow:  pick(options, "allow_once", "proceed_once", "allow_once", "allow-once", "allow", "once", "approved"),
 		reject: pick(options, "reject_once", "cancel", "reject_once", "reject-once", "reject", "deny", "denied"),
@@ -53,6 +58,14 @@ func (t *Turn) Request(params gjson.Result, reply func(Reply)) {
 	if !t.push(event{request: r}, sizeOf(r.call)) {
 		reply(Cancelled())
 	}
+	return withdraw
+}
+
+// Announce takes the call in a request's parameters, and asks nothing.
+func (t *Turn) Announce(params gjson.Result) {
+	call := readCall(params.Get("toolCall"))
+	call.Status = channelbase.ToolPending
+	t.push(event{call: &call}, sizeOf(call))
 }
 
 // pick returns the only option of a kind. Where there are several, the others
@@ -83,6 +96,9 @@ func (t *Turn) permit(r *request) {
 		return
 	}
 	call := t.report(r.call)
+	if r.ctx.Err() != nil {
+		return
+	}
 	if excluded := slices.Contains(t.cfg.Excluded, call.Name); excluded || r.allow == "" {
 		t.cfg.Logger.Warn("refused a tool that is excluded or cannot be allowed just once",
 			"tool", cmp.Or(call.Name, string(call.Kind)), "excluded", excluded)
@@ -91,9 +107,9 @@ func (t *Turn) permit(r *request) {
 		return
 	}
 	questions := questionsOf(call)
-	decision := t.cfg.Events.Permit(t.ctx, channelbase.PermissionRequest{Call: call, Questions: questions})
+	decision := t.cfg.Events.Permit(r.ctx, channelbase.PermissionRequest{Call: call, Questions: questions})
 	switch {
-	case t.ctx.Err() != nil:
+	case r.ctx.Err() != nil:
 	case decision.Verdict != channelbase.Allow:
 		reply = choose(r.reject)
 	default:

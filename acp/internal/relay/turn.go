@@ -68,6 +68,7 @@ type event struct {
 	usage   *channelbase.Usage
 	call    *channelbase.ToolCall
 	request *request
+	restart bool
 }
 
 // errEnded is the cause of a turn's context when the agent has finished.
@@ -98,6 +99,10 @@ func (t *Turn) Text(chunk []byte) (first bool) {
 	t.text = append(t.text, chunk...)
 	return first
 }
+
+// Restart takes back the text since the last tool call, which is about to be
+// fed again. It needs a Config.Transcript.
+func (t *Turn) Restart() { t.push(event{restart: true}, 0) }
 
 // Wake makes Ready fire.
 func (t *Turn) Wake() {
@@ -168,6 +173,9 @@ func (t *Turn) Deliver() (ended bool) {
 			t.report(*e.call)
 		case e.request != nil:
 			t.permit(e.request)
+		case e.restart:
+			t.cfg.Events.Retract(len(t.stretch))
+			t.stretch = t.stretch[:0]
 		default:
 			t.say(e.text)
 		}

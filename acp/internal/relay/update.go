@@ -21,14 +21,20 @@ func (t *Turn) Update(update gjson.Result) (wake bool) {
 			t.push(event{usage: new(readUsage(frame, t.cfg.Model))}, 0)
 		}
 	case "tool_call", "tool_call_update":
-		// Qwen Code announces a call while the model is still writing it, and
-		// withdraws it if that stream breaks. Such a call never was one.
-		if meta := update.Get("_meta"); meta.Get("phase").Str != "preparing" && !meta.Get("preparationDiscarded").Bool() {
+		if !Tentative(update) {
 			call := readCall(update)
 			t.push(event{call: &call}, sizeOf(call))
 		}
 	}
 	return wake
+}
+
+// Tentative reports whether an update tells of a call that may never be one.
+// Qwen Code announces a call while the model is still writing it, and withdraws
+// it if that stream breaks.
+func Tentative(update gjson.Result) bool {
+	meta := update.Get("_meta")
+	return meta.Get("phase").Str == "preparing" || meta.Get("preparationDiscarded").Bool()
 }
 
 // answerText is the text of a message chunk, unless that is a sub-agent's or a
