@@ -29,6 +29,7 @@ const (
 // offer is one channel's tools.
 type offer struct {
 	channel *channelbase.ChannelBase
+	tools   []channelbase.Tool
 	server  func() *mcp.Server // made for the first request
 }
 
@@ -47,17 +48,19 @@ func newOffer(channel *channelbase.ChannelBase) (*offer, error) {
 			return nil, fmt.Errorf(`the Schema of tool %s must be JSON with "type": "object"`, tool.Name)
 		}
 	}
-	return &offer{channel, sync.OnceValue(func() *mcp.Server {
-		server := mcp.NewServer(&mcp.Implementation{Name: channelbase.ToolServer, Version: "1"},
-			&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
-		for _, tool := range tools {
-			server.AddTool(&mcp.Tool{
-				Name: tool.Name, Description: tool.Description, InputSchema: tool.Schema,
-				Annotations: &mcp.ToolAnnotations{ReadOnlyHint: tool.ReadOnly},
-			}, callTool)
-		}
-		return server
-	})}, nil
+	return &offer{channel, tools, sync.OnceValue(func() *mcp.Server { return newMCPServer(tools, callTool) })}, nil
+}
+
+func newMCPServer(tools []channelbase.Tool, call mcp.ToolHandler) *mcp.Server {
+	server := mcp.NewServer(&mcp.Implementation{Name: channelbase.ToolServer, Version: "1"},
+		&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
+	for _, tool := range tools {
+		server.AddTool(&mcp.Tool{
+			Name: tool.Name, Description: tool.Description, InputSchema: tool.Schema,
+			Annotations: &mcp.ToolAnnotations{ReadOnlyHint: tool.ReadOnly},
+		}, call)
+	}
+	return server
 }
 
 // caller is whom a request's secret stands for. It travels in the context.
@@ -74,9 +77,12 @@ func callerOf(ctx context.Context) caller { return ctx.Value(callerKey{}).(calle
 
 // newMCPHandler is stateless: the secret says all that a session would, and the
 // agent never says when it has dropped one.
-func newMCPHandler() http.Handler {
-	return mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server { return callerOf(r.Context()).server() },
-		&mcp.StreamableHTTPOptions{Stateless: true, MaxRequestBodyBytes: maxBodyBytes})
+func newMCPHandler(server func(*http.Request) *mcp.Server) http.Handler {
+	return mcp.NewStreamableHTTPHandler(server, &mcp.StreamableHTTPOptions{Stateless: true, MaxRequestBodyBytes: maxBodyBytes})
+}
+
+func newSessionHandler() http.Handler {
+	return newMCPHandler(func(r *http.Request) *mcp.Server { return callerOf(r.Context()).server() })
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
@@ -90,6 +96,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "only the agent may call this server", http.StatusForbidden)
 	case r.URL.Path != path:
 		http.NotFound(w, r)
+	case bearer && s.shared != nil:
+		s.shared.serve(w, r, secret)
 	case !bearer || !genuine || o == nil:
 		http.Error(w, "the session's secret is missing or wrong", http.StatusUnauthorized)
 	default:
@@ -110,7 +118,11 @@ func callTool(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolR
 	if err != nil {
 		output = c.channel.Mask(err.Error())
 	}
-	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: output}}, IsError: err != nil}, nil
+	return result(output, err != nil), nil
+}
+
+func result(text string, failed bool) *mcp.CallToolResult {
+	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}, IsError: failed}
 }
 
 func (c caller) beat(ctx context.Context, session *mcp.ServerSession, progress *mcp.ProgressNotificationParams) {

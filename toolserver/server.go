@@ -39,6 +39,8 @@ const (
 type Config struct {
 	// Address is a loopback IP address and a port. It defaults to a free port of 127.0.0.1.
 	Address string
+	// Shared is set for an agent whose sessions all use one token.
+	Shared *Shared
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 	// Clock defaults to the real one.
@@ -49,6 +51,7 @@ type Config struct {
 type Server struct {
 	config  Config
 	secrets secrets
+	shared  *sharedEndpoint     // replaces secrets, if set
 	handler func() http.Handler // made for the first request
 	ready   chan struct{}       // closed once Run is listening, or has failed to
 
@@ -65,11 +68,19 @@ func New(config Config) (*Server, error) {
 	config.Address = cmp.Or(config.Address, "127.0.0.1:0")
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	config.Clock = cmp.Or(config.Clock, clockwork.NewRealClock())
-	if address, err := netip.ParseAddrPort(config.Address); err != nil || !address.Addr().IsLoopback() {
+	address, err := netip.ParseAddrPort(config.Address)
+	if err != nil || !address.Addr().IsLoopback() {
 		return nil, fmt.Errorf("toolserver: Address: %q is not a loopback IP address and a port, such as 127.0.0.1:7001", config.Address)
 	}
+	var shared *sharedEndpoint
+	if config.Shared != nil {
+		if err := config.Shared.check(address.Port()); err != nil {
+			return nil, err
+		}
+		shared = newSharedEndpoint(*config.Shared, config.Clock)
+	}
 	return &Server{
-		config: config, secrets: secrets(rand.Text()), handler: sync.OnceValue(newMCPHandler),
+		config: config, shared: shared, secrets: secrets(rand.Text()), handler: sync.OnceValue(newSessionHandler),
 		ready: make(chan struct{}), channels: map[string]*offer{},
 	}, nil
 }
@@ -134,6 +145,9 @@ func (s *Server) drain() {
 func (s *Server) Attach(channel *channelbase.ChannelBase) channelbase.Hooks {
 	// The channel has all of its tools only once every feature is attached.
 	tools := sync.OnceValues(func() (*offer, error) { return newOffer(channel) })
+	if s.shared != nil {
+		s.shared.attach(channel)
+	}
 	return channelbase.Hooks{Session: func(ctx context.Context, _ *channelbase.Turn, spec *channelbase.SessionSpec) error {
 		o, err := tools()
 		if o == nil {
@@ -143,8 +157,12 @@ func (s *Server) Attach(channel *channelbase.ChannelBase) channelbase.Hooks {
 		if err != nil {
 			return err
 		}
+		if s.shared != nil { // the agent's own settings name the server
+			s.shared.enter(ctx, spec.Route, o)
+			return nil
+		}
 		spec.MCPServers = append(spec.MCPServers, channelbase.MCPServer{
-			Name: channelbase.ToolServer, URL: "http://" + host + path,
+			Name: channelbase.ToolServer, URL: URL(host),
 			Headers: map[string]string{"Authorization": scheme + s.secrets.issue(channel.Name(), spec.Route)},
 		})
 		return nil
