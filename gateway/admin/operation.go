@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 
 	"qtag/channelbase"
 	"qtag/governor"
@@ -39,7 +40,7 @@ func (op Operation[In, Out]) mount(mux *http.ServeMux, s *service) {
 			out, err = op.run(s, r.Context(), in)
 		}
 		if err != nil {
-			writeError(w, err)
+			writeError(w, translated(err, r))
 			return
 		}
 		writeJSON(w, http.StatusOK, out)
@@ -92,6 +93,15 @@ func withStatus(status int, err error, causes ...error) error {
 		}
 	}
 	return err
+}
+
+// translated words a feature's refusal in Chinese for a caller that prefers it.
+func translated(err error, r *http.Request) error {
+	refusal, refused := errors.AsType[*channelbase.Refusal](err)
+	if !refused || !strings.HasPrefix(r.Header.Get("Accept-Language"), string(channelbase.Chinese)) {
+		return err
+	}
+	return &channelbase.Refusal{Reason: refusal.Reason, Text: channelbase.Verbatim(refusal.Text.In(channelbase.Chinese))}
 }
 
 func writeError(w http.ResponseWriter, err error) {

@@ -11,7 +11,7 @@ import (
 	"qtag/channelbase"
 )
 
-// heartbeat keeps proxies from closing a quiet stream. A reader gets as long to take each message.
+// heartbeat keeps proxies from closing a quiet stream.
 const heartbeat = 15 * time.Second
 
 func (s *server) stream(w http.ResponseWriter, r *http.Request) {
@@ -29,8 +29,8 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Accel-Buffering", "no") // for nginx
 	connection := http.NewResponseController(w)
 	for message := ": open\n\n"; s.admits(r); {
-		// A socket's deadline is in real time. A host's wrapped writer may have none.
-		_ = connection.SetWriteDeadline(time.Now().Add(heartbeat))
+		// This ends a reader that has stalled. It is in real time, and a host's wrapped writer may not take it.
+		_ = connection.SetWriteDeadline(time.Now().Add(2 * heartbeat))
 		if _, err := io.WriteString(w, message); err != nil || connection.Flush() != nil {
 			return
 		}

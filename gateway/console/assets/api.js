@@ -1,5 +1,6 @@
 // The admin API. Addresses are relative, so the console works under any prefix.
 import { h, queryOf } from "./dom.js";
+import { language } from "./language.js";
 
 const keyName = `qtag.key:${location.pathname}`;
 
@@ -15,7 +16,8 @@ function setKey(key) {
 
 async function send(path, options) {
   const key = localStorage.getItem(keyName);
-  const response = await fetch(path, { ...options, headers: { "Content-Type": "application/json", "Qtag-Session-Key": key ?? "" } });
+  const headers = { "Content-Type": "application/json", "Accept-Language": language(), "Qtag-Session-Key": key ?? "" };
+  const response = await fetch(path, { ...options, headers });
   if (response.ok) return response;
   if (response.status === 401 && key && key === localStorage.getItem(keyName)) setKey(null);
   const { error } = await response.json().catch(() => ({}));

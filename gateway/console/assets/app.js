@@ -75,6 +75,7 @@ function showConsole(signal) {
       h("header", null, h("form", { role: "search", onsubmit(event) {
         event.preventDefault();
         go(address("why", { about: ask.value.trim() }));
+        ask.value = "";
       } }, ask, h("kbd", null, "/")), live),
       banner, main),
     h("div", { id: "toasts", role: "status" })));
@@ -83,19 +84,27 @@ function showConsole(signal) {
   signal.addEventListener("abort", () => view.leaving.abort());
   addEventListener("hashchange", () => view.open(), { signal });
   addEventListener("stale", () => view.refresh(), { signal });
-  addEventListener("visibilitychange", () => view.refresh(), { signal });
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.closest("input, textarea, select, dialog")) return;
     event.preventDefault();
     ask.focus();
-    ask.select();
   }, { signal });
   view.open();
-  follow({
-    signal,
-    onChange: () => view.refreshSoon(),
-    onLink: (up) => fill(live, badge(t(up ? "live" : "offline"), up ? "good" : "bad")),
-  });
+
+  // A browser allows a server six connections, so a hidden tab gives its stream up.
+  let following;
+  function followIfVisible() {
+    following?.abort();
+    following = new AbortController();
+    if (document.hidden) return;
+    follow({
+      signal: AbortSignal.any([signal, following.signal]),
+      onChange: () => view.refreshSoon(),
+      onLink: (up) => fill(live, badge(t(up ? "live" : "offline"), up ? "good" : "bad")),
+    });
+  }
+  addEventListener("visibilitychange", followIfVisible, { signal });
+  followIfVisible();
 }
 
 /** The page that is open, and the parts of the frame that change with the gateway. */
@@ -119,17 +128,17 @@ class View {
     this.refresh();
   }
 
-  /** However busy the gateway, this reads at most twice a second, and not at all in a hidden tab. */
+  /** However busy the gateway, this reads at most twice a second. */
   refreshSoon() {
     this.#timer ??= setTimeout(() => {
       this.#timer = null;
-      if (!document.hidden) this.refresh();
+      this.refresh();
     }, 500);
   }
 
   /** Reads run one at a time, so an old answer never replaces a newer one. */
   refresh() {
-    if (this.#queued) return;
+    if (this.#queued || this.leaving.signal.aborted) return;
     this.#queued = true;
     this.#queue = this.#queue.then(() => {
       this.#queued = false;

@@ -2,6 +2,7 @@
 import { get, post } from "./api.js";
 import { fill, h } from "./dom.js";
 import { t } from "./language.js";
+import { blocks } from "./markdown.js";
 import { aside, badge, button, confirm, empty, field, heading, roomLink, roomName, toast, turnLink, when, who } from "./widgets.js";
 
 export function approvalsPage({ signal }) {
@@ -25,12 +26,8 @@ export function approvalCards(requests) {
     whole(request)));
 }
 
-/** All of what would run. The fence is dropped only where it encloses the whole. */
-function whole(request) {
-  const text = request.detail || request.summary;
-  const [, fence, code] = /^(`{3,})\w*\n(.*)\n\1\s*$/s.exec(text) ?? [];
-  return h("pre", { tabindex: 0 }, fence && !code.includes(fence) ? code : text);
-}
+/** All of what would run. */
+const whole = (request) => blocks(request.detail || request.summary);
 
 function vote(request, choice, style) {
   const answering = choice === "approve" && request.question;

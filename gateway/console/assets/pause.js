@@ -2,7 +2,7 @@
 import { post } from "./api.js";
 import { h } from "./dom.js";
 import { t } from "./language.js";
-import { button, confirm, field, place, roomName, toast } from "./widgets.js";
+import { button, confirm, field, place, roomName } from "./widgets.js";
 
 export const pausesOver = (room, status) =>
   status.pauses.filter(({ channel, chat }) => (!channel || channel === room.channel) && (!chat || chat === room.id));
@@ -14,10 +14,9 @@ export const targetName = (target) => roomName(target) || target.channel || t("e
 export function pauseButton(target, status) {
   const key = `pause ${target.channel ?? ""} ${target.id ?? ""}`.trim();
   if (status.pauses.some(({ channel, chat }) => channel === target.channel && chat === target.id)) {
-    return button(t("resume"), key, async () => {
-      await post("workspace/resume", place(target));
-      toast(t("resumed", targetName(target)));
-    }, "primary");
+    return button(t("resume"), key, () => confirm({
+      title: t("resumeWhat", targetName(target)), verb: t("resume"), act: () => post("workspace/resume", place(target)),
+    }), "primary");
   }
   return button(t(target.channel ? "pause" : "pauseAll"), key, () => confirm({
     title: t("pauseWhat", targetName(target)), verb: t("pause"), style: "danger",

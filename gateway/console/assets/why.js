@@ -30,13 +30,20 @@ export function whyPage({ query, signal }) {
         .filter((request) => rooms.some((room) => room.channel === request.room.channel && room.id === request.room.id));
       fill(content,
         rooms.map((room) => summary(room, status)),
-        h("div", { id: "findings" }, findings.length > 0 ? findings.map((finding) => notice("warn", finding)) : notice("good", t("nothingHolds"))),
+        h("div", { id: "findings" }, verdict(findings, turns[0], undelivered)),
         approvals.length > 0 && section(t("approvals"), approvalCards(approvals)),
         undelivered.length > 0 && section(t("undelivered"), undeliveredTable(undelivered.slice(0, pageSize))),
         section(t("history"), history(turns, undelivered, rooms.length > 1)),
-        turns.length >= limit && h("div", { class: "pager" }, link(t("showMore"), "why", { ...query, limit: limit * 2 })));
+        h("div", { class: "pager" }, turns.length >= limit ? link(t("showMore"), "why", { ...query, limit: limit * 2 }) : query.about === rooms[0]?.id && aside(t("notListed"))));
     },
   };
+}
+
+function verdict(findings, latest, undelivered) {
+  const lost = undelivered.find((message) => latest && message.turn === latest.id);
+  const cause = lost?.error ?? (["warn", "bad"].includes(tones.get(latest?.state)) && (latest.meaning || latest.detail || latest.reason));
+  const troubles = [...findings, cause && t("noReply", `T${latest.id}`, cause)].filter(Boolean);
+  return troubles.length > 0 ? troubles.map((trouble) => notice("warn", trouble)) : notice("good", t("nothingHolds"));
 }
 
 function summary(room, status) {
@@ -48,12 +55,14 @@ function summary(room, status) {
 
 function history(turns, undelivered, severalRooms) {
   const lost = new Set(undelivered.map((message) => message.turn));
+  const running = turns.filter((turn) => turn.state === "running").map((turn) => `T${turn.id}`).join(", ");
   return table(turns, [
     [t("reference"), (turn) => turnLink(turn.id)],
     severalRooms && [t("room"), (turn) => roomLink(turn.room)],
     [t("from"), (turn) => [turn.label || who(turn.sender), turn.origin !== "member" && aside(t(turn.origin))]],
     [t("outcome"), (turn) => (lost.has(turn.id) ? badge(t("undelivered"), "bad") : badge(t(turn.state), tones.get(turn.state)))],
     [t("why"), (turn) => [
+      turn.state === "waiting" && running && t("behind", running),
       turn.meaning, turn.reason && aside(h("code", null, turn.reason)), turn.detail && h("div", { class: "text" }, turn.detail),
       turn.denied?.map((tool) => aside(t("deniedTool", tool))),
     ], "wide"],

@@ -1,6 +1,7 @@
 // The parts that pages share.
 import { address, fill, h } from "./dom.js";
 import { relative, stamp, t } from "./language.js";
+import { inline } from "./markdown.js";
 
 export const badge = (text, tone = "") => h("span", { class: `badge ${tone}` }, text);
 export const aside = (...content) => h("div", { class: "aside" }, content);
@@ -30,8 +31,8 @@ export function table(rows, columns, otherwise) {
 }
 
 export function toast(text, tone = "good") {
-  const message = notice(tone, text);
-  document.querySelector("#toasts")?.append(message);
+  const message = notice(tone, inline(text));
+  document.querySelector("#toasts")?.replaceChildren(message);
   setTimeout(() => message.remove(), tone === "good" ? 4000 : 12_000);
 }
 
@@ -66,7 +67,7 @@ export function confirm({ title, content, verb, style = "primary", act }) {
       await act(Object.fromEntries(new FormData(form)));
       dialog.close();
     } catch (error) {
-      fill(problem, notice("bad", error.message));
+      fill(problem, notice("bad", inline(error.message)));
       submit.disabled = false;
     }
   } }, h("h2", { id: "question" }, title), content, problem, h("div", { class: "tools" }, cancel, submit));

@@ -65,11 +65,14 @@ export const words = {
 
   // A room's history
   arrived: ["Arrived", "收到时间"],
+  behind: ["the room is busy with {0}", "该会话正在处理 {0}"],
   deniedTool: ["Denied: {0}", "已拒绝：{0}"],
   history: ["Latest messages", "最近的消息"],
   neverArrived: ["No room or message is known as “{0}”. Either the platform never delivered it (is the bot in the group, and was it mentioned?) or its record has expired.", "找不到名为“{0}”的会话或消息。可能平台从未投递（机器人在群里吗？有没有 @ 它？），也可能记录已过期。"],
   notFound: ["Not on record", "没有记录"],
-  nothingHolds: ["Nothing is holding this room up. A message that is missing below never reached qtag, or its record has expired.", "该会话目前没有阻塞。下方没有列出的消息，要么从未到达 qtag，要么记录已过期。"],
+  nothingHolds: ["Nothing is holding this room up now.", "该会话目前没有阻塞。"],
+  notListed: ["A message that is not listed never reached qtag, or its record has expired.", "没有列出的消息，要么从未到达 qtag，要么记录已过期。"],
+  noReply: ["{0} got no reply: {1}", "{0} 没有得到回复：{1}"],
   noTurns: ["No message is on record.", "没有消息记录。"],
   outcome: ["Outcome", "结果"],
   seconds: ["{0} s", "{0} 秒"],
@@ -105,7 +108,7 @@ export const words = {
   pauses: ["Pauses", "暂停项"],
   pauseWhat: ["Pause {0}?", "暂停 {0}？"],
   resume: ["Resume", "恢复"],
-  resumed: ["Resumed: {0}.", "已恢复：{0}。"],
+  resumeWhat: ["Resume {0}?", "恢复 {0}？"],
 
   // Approvals
   answer: ["Answer", "回答"],
