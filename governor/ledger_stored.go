@@ -54,7 +54,8 @@ var ledgerSchema = store.Schema{Name: "budgets", Steps: []string{`
 		estimated_cost   BIGINT NOT NULL,
 		unpriced         BIGINT NOT NULL,
 		PRIMARY KEY (day, channel, chat, member)
-	)`,
+	);
+	CREATE INDEX qtag_spend_room ON qtag_spend (channel, chat, day)`,
 }}
 
 // storedLedger keeps a row for each account and nothing in memory, so that

@@ -1,10 +1,12 @@
 package governor
 
 import (
+	"cmp"
 	"context"
 	"encoding/csv"
 	"fmt"
 	"io"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -26,6 +28,8 @@ type SpendQuery struct {
 	// ByDay, ByRoom and ByMember say what gets a row of its own. With none of
 	// them set, all do.
 	ByDay, ByRoom, ByMember bool
+	// Offset and Limit pick a page of the sums. A Limit of 0 is none.
+	Offset, Limit int
 }
 
 // SpendRow is a sum of spend. What it was not summed by is empty, as is the
@@ -126,11 +130,12 @@ func (b *Budgets) Spending(ctx context.Context, q SpendQuery) ([]SpendRow, error
 	where.addText(`chat = ?`, string(q.Chat))
 	where.addText(`member = ?`, string(q.Member))
 	sums := `CAST(SUM(` + strings.ReplaceAll(ledgerColumns, `, `, `) AS BIGINT), CAST(SUM(`) + `) AS BIGINT)`
-	grouping := strings.Join(groups, `, `)
+	grouping, page := strings.Join(groups, `, `), fmt.Sprintf(` LIMIT $%d OFFSET $%d`, len(where.args)+1, len(where.args)+2)
 	return store.All(b.config.Store.Read(ctx), func(row store.Row) (r SpendRow, err error) {
 		err = row.Scan(r.targets(&r.Day, &r.Channel, &r.Chat, &r.Title, &r.Member.ID, &r.Member.Name)...)
 		return r, err
-	}, `SELECT `+sums+`, `+strings.Join(columns, `, `)+` FROM qtag_spend`+where.sql+` GROUP BY `+grouping+` ORDER BY `+grouping, where.args...)
+	}, `SELECT `+sums+`, `+strings.Join(columns, `, `)+` FROM qtag_spend`+where.sql+` GROUP BY `+grouping+` ORDER BY `+grouping+page,
+		append(where.args, cmp.Or(q.Limit, math.MaxInt32), q.Offset)...)
 }
 
 // Plus returns the sum of two spends.

@@ -19,7 +19,13 @@ func budgetCommand() *cobra.Command {
 	placeFlags(budget.PersistentFlags(), &query.Place)
 	budget.PersistentFlags().StringVar(&query.Member, "member", "", "a member's user `id`")
 
-	spend := action(command("spend", "Sum what was spent by day, room and member"), admin.ListSpend, queried, showSpend)
+	spend := command("spend", "Sum what was spent by day, room and member")
+	page := pageFlags(spend)
+	budget.Flags().AddFlagSet(spend.Flags())
+	action(spend, admin.ListSpend, func([]string) admin.SpendQuery {
+		query.Offset, query.Limit = page.offset, page.size()
+		return query
+	}, paged(page, showSpend))
 	for _, cmd := range []*cobra.Command{budget, spend} {
 		cmd.Flags().Bool("csv", false, "print spend as CSV")
 		cmd.Flags().StringVar(&query.From, "from", "", "the first `day` of spend, such as 2027-01-01")
@@ -30,8 +36,10 @@ func budgetCommand() *cobra.Command {
 	listBudgets, listSpend, exportSpend := budget.RunE, spend.RunE, download(admin.ExportSpend, queried)
 	spend.RunE = func(cmd *cobra.Command, args []string) error {
 		if isSet(cmd, "csv") {
+			query.Offset, query.Limit = page.offset, page.limit
 			return exportSpend(cmd, args)
 		}
+		page.cmd = cmd // It may be "budget" that was typed.
 		return listSpend(cmd, args)
 	}
 	budget.RunE = func(cmd *cobra.Command, args []string) error {

@@ -17,7 +17,7 @@ func pageFlags(cmd *cobra.Command) *page {
 
 // size does not cut JSON unasked, since a script would not notice.
 func (p *page) size() int {
-	if p.cmd.Flag("limit").Changed || isSet(p.cmd, "json") {
+	if p.cmd.Flags().Changed("limit") || isSet(p.cmd, "json") {
 		return p.limit
 	}
 	return 500

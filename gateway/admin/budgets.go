@@ -48,6 +48,9 @@ type SpendQuery struct {
 	To   string `json:"to,omitempty"`
 	// By is some of "day,room,member", which is the default.
 	By string `json:"by,omitempty"`
+	// A Limit of 0 is none.
+	Offset int `json:"offset,omitempty"`
+	Limit  int `json:"limit,omitempty"`
 }
 
 func (s *service) budgets(ctx context.Context, in Spender) ([]governor.Balance, error) {
@@ -119,6 +122,9 @@ func (s *service) topUp(ctx context.Context, in TopUp) (balance governor.Balance
 }
 
 func (s *service) spendQuery(ctx context.Context, in SpendQuery) (query governor.SpendQuery, err error) {
+	if in.Offset < 0 || in.Limit < 0 {
+		return query, invalid("offset and limit cannot be negative")
+	}
 	by := strings.FieldsFunc(strings.ToLower(in.By), func(r rune) bool { return r == ',' || r == ' ' })
 	for _, word := range by {
 		if !slices.Contains([]string{"day", "room", "member"}, word) {
@@ -127,7 +133,7 @@ func (s *service) spendQuery(ctx context.Context, in SpendQuery) (query governor
 	}
 	room, err := s.locate(ctx, in.Place)
 	return governor.SpendQuery{
-		From: in.From, To: in.To, Channel: room.Channel, Chat: room.ID, Member: channelbase.UserID(in.Member),
+		From: in.From, To: in.To, Channel: room.Channel, Chat: room.ID, Member: channelbase.UserID(in.Member), Offset: in.Offset, Limit: in.Limit,
 		ByDay: slices.Contains(by, "day"), ByRoom: slices.Contains(by, "room"), ByMember: slices.Contains(by, "member"),
 	}, err
 }

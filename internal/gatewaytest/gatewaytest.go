@@ -66,11 +66,11 @@ type Site struct {
 	Home, State string
 	// Context ends if the test takes far too long.
 	Context context.Context
-	t       *testing.T
+	t       testing.TB
 }
 
 // New starts a platform.
-func New(t *testing.T) *Site {
+func New(t testing.TB) *Site {
 	t.Helper()
 	platform, err := dingtalktest.Start(dingtalktest.Config{CallsPerSecond: -1})
 	require.NoError(t, err)

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"qtag/channelbase"
+	"qtag/governor"
+	"qtag/store/sqlite"
+)
+
+func TestAMessageResentWhileStoppedGoesOutAtTheNextStart(t *testing.T) {
+	o := newOperator(t, nil).start()
+	o.Ask("a", "hello", "hello")
+	o.stop()
+	db, err := sqlite.Open(o.Context, o.State)
+	require.NoError(t, err)
+	_, err = db.Exec(o.Context, `INSERT INTO qtag_outbox (channel, chat, priority, turn, purpose, post, created_at, failed_at, last_error, body)
+		VALUES ('eng', 'a', 1, 1, 'answer', 'p', 1, 1, 'refused', '{"text": "first"}'), ('eng', 'a', 1, 1, 'answer', 'q', 1, 1, 'refused', '{"text": "second"}')`)
+	require.NoError(t, err)
+	require.NoError(t, db.Close())
+
+	assert.Regexp(t, `(?s)refused +second\n.*add --before`, o.qtag("undelivered", "--limit", "1"))
+	id := strconv.FormatInt(decoded[[]channelbase.Undelivered](o, "undelivered", "eng", "a")[0].ID, 10)
+	assert.Contains(t, o.qtag("resend", id), "is queued")
+	assert.Contains(t, o.refused("resend", id), "no undelivered message has the id")
+	assert.Contains(t, o.refused("resend", "T1"), "is not a number")
+	assert.Len(t, decoded[[]channelbase.Undelivered](o, "undelivered", "--before", id), 1)
+	assert.Contains(t, o.qtag("audit"), "delivery.resent")
+	o.start().Hear("a", "second")
+}
+
+func TestLongListsComeInPages(t *testing.T) {
+	o := newOperator(t, nil).start()
+	for _, room := range []string{"a", "b", "c"} {
+		o.Ask(room, "hello", "hello")
+	}
+	for _, command := range [][]string{{"rooms"}, {"budget", "spend"}, {"budget", "--by", "room"}} {
+		assert.Contains(t, o.qtag(append(command, "--limit", "2")...), "add --offset 2")
+		assert.NotContains(t, o.qtag(append(command, "--limit", "2", "--offset", "2")...), "--offset")
+	}
+	assert.Len(t, decoded[[]governor.SpendRow](o, "budget", "spend", "--offset", "1"), 2)
+	assert.Len(t, decoded[[]channelbase.RoomRecord](o, "rooms", "--search", "Ｂ"), 1)
+}
