@@ -65,7 +65,7 @@ func TestRecallFindsParaphrasedQuestions(t *testing.T) {
 		}
 	}
 	t.Logf("in the top five: %d of 25 in English, %d of 25 in Chinese", found[0], found[1])
-	assert.GreaterOrEqual(t, found[0], 16)
+	assert.GreaterOrEqual(t, found[0], 18)
 	assert.GreaterOrEqual(t, found[1], 18)
 }
 
@@ -75,4 +75,12 @@ func TestAnEntryIsFoundByItsHeading(t *testing.T) {
 	hits, err := m.Search(t.Context(), opsRoom, "staging port", 1)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"the port is 8080"}, texts(hits))
+}
+
+func TestAnEntryIsFoundByASynonymOrATranslationAfterTheWordItself(t *testing.T) {
+	m, file := offline(t, memory.Config{})
+	file.write("- we ship on Tuesdays\n- deploy from main\n- 周五不上线\n- lunch is at noon\n")
+	hits, err := m.Search(t.Context(), opsRoom, "deploying", 5)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"deploy from main", "we ship on Tuesdays", "周五不上线"}, texts(hits))
 }

@@ -103,7 +103,7 @@ func (x *Index) Search(query string, limit int) []int {
 	scores, touched, budget := board.scores, board.touched[:0], maxPostings
 	for _, m := range x.matches(query) {
 		if len(m.postings) > budget && len(touched) > 0 {
-			break
+			continue
 		}
 		for _, p := range m.postings[max(0, len(m.postings)-budget):] {
 			i := p.text()
@@ -134,18 +134,32 @@ type match struct {
 	weight   float32
 }
 
-// matches looks up each of a query's terms once, and puts the rarest first.
-func (x *Index) matches(query string) (found []match) {
-	var terms []term
-	eachTerm(query[:min(len(query), maxQueryBytes)], func(t term) { terms = append(terms, t) })
-	slices.Sort(terms)
-	for _, t := range slices.Compact(terms) {
+// matches looks up a query's terms, and then those that are related to them.
+func (x *Index) matches(query string) []match {
+	var asked, others []term
+	eachTerm(query[:min(len(query), maxQueryBytes)], func(t term) { asked = append(asked, t) })
+	slices.Sort(asked)
+	asked = slices.Compact(asked)
+	for _, t := range asked {
+		for _, other := range related()[t] {
+			if _, there := slices.BinarySearch(asked, other); !there {
+				others = append(others, other)
+			}
+		}
+	}
+	slices.Sort(others)
+	return append(x.lookUp(asked, 1), x.lookUp(slices.Compact(others), relatedWeight)...)
+}
+
+// lookUp puts the rarest term first.
+func (x *Index) lookUp(terms []term, share float64) (found []match) {
+	for _, t := range terms {
 		id, known := x.terms[t]
 		if !known {
 			continue
 		}
 		postings := x.postings[x.starts[id]:x.starts[id+1]]
-		weight := math.Log1p((float64(len(x.damping)-len(postings)) + 0.5) / (float64(len(postings)) + 0.5))
+		weight := share * math.Log1p((float64(len(x.damping)-len(postings))+0.5)/(float64(len(postings))+0.5))
 		if t&lone != 0 {
 			weight *= loneWeight
 		}
