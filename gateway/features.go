@@ -37,7 +37,7 @@ func (g *Gateway) newFeatures(ctx context.Context) (*features, error) {
 		return nil, err
 	}
 	f.Memory, err = memory.New(ctx, memory.Config{
-		Store: g.db, StateDir: g.config.StateDir, Record: f.Audit.Record, Secrets: g.settings().Secrets(), Clock: g.config.Clock,
+		Store: g.db, StateDir: g.config.StateDir, Record: f.Audit.Record, Secrets: g.settings().Secrets(), Logger: g.config.Logger, Clock: g.config.Clock,
 		DistillEvery: func(room channelbase.Room) int { return g.settings().DistillEveryIn(room) },
 	})
 	if err != nil {
@@ -84,7 +84,7 @@ func (f *features) around(hosts []channelbase.Feature) []channelbase.Feature {
 
 // services are the features' own work, each of which runs until its context ends.
 func (f *features) services() []func(context.Context) error {
-	return []func(context.Context) error{f.Audit.Run, f.Scheduler.Run, f.tools.Run}
+	return []func(context.Context) error{f.Audit.Run, f.Scheduler.Run, f.Memory.Run, f.tools.Run}
 }
 
 // settings returns those in force.

@@ -41,6 +41,22 @@ func rightsOf(call *channelbase.Invocation) rights {
 	return rights{call.Sender.ID, call.Role >= channelbase.RoleOperator}
 }
 
+// obey carries out a command that may change the memory. Its reply is worded
+// inside the write that records the change.
+func (f *feature) obey(ctx context.Context, call *channelbase.Invocation, apply operation, reply func(*store.Tx, change) (channelbase.Text, error)) error {
+	w := f.writer(call.Event(EventChanged))
+	w.commit = func(ctx context.Context, done change, record func(*store.Tx) error) error {
+		return call.Commit(ctx, func(tx *store.Tx) (channelbase.Text, error) {
+			if err := record(tx); err != nil {
+				return channelbase.Text{}, err
+			}
+			return reply(tx, done)
+		})
+	}
+	_, err := w.write(ctx, apply)
+	return err
+}
+
 func (f *feature) rememberCommand(ctx context.Context, call *channelbase.Invocation) error {
 	fact := call.Args
 	if fact == "" && call.Quote != nil {

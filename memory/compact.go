@@ -169,6 +169,8 @@ func (f *feature) compacted(c compaction, done change) channelbase.Text {
 	text := say.compactedNothing
 	if done.changed {
 		text = say.compacted.With(len(done.removed), len(done.added))
+	} else if done.resumed {
+		text = say.compactedEarlier
 	}
 	if c.Next != 0 {
 		text = channelbase.Paragraphs(text, say.compactMore.With(f.channel.CommandName("memory")))

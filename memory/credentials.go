@@ -29,6 +29,8 @@ var (
 			`((?: (?:for|of|to|on)(?: \S+){1,4}?)?["'*]*(?: (?:is now|is|was|to):? | ?(?:[:=]|是:?|为:?|改成|改为) ?)| |)` +
 			"[\"'`“‘「]?([!-~]{4,})",
 	)
+	// describing is how a word ends that says what a password is like, rather than what it is.
+	describing = lazyPattern(`(?:ed|ing|ly|[ao]ry|[ae]nt|al|ive|[ai]ble|own|ten|en|ous|ful|less|where|secure|lete|lid|case)$`)
 )
 
 func lazyPattern(alternatives ...string) func() *regexp.Regexp {
@@ -68,7 +70,7 @@ func isSecretValue(name, joint, value string, final bool) bool {
 		return digits && len(value) >= 6 && !strings.ContainsAny(value[:1], "_-")
 	case password:
 		assigned := strings.HasSuffix(joint, "=") || final && !strings.HasSuffix(joint, "is") && !strings.HasSuffix(joint, "was")
-		return digits || strings.ContainsAny(value, "!@#$%^&*") || assigned && len(value) >= 6
+		return digits || strings.ContainsAny(value, "!@#$%^&*") || assigned && len(value) >= 6 || final && len(value) >= 8 && !describing().MatchString(value)
 	}
 	return digits && len(value) >= 8 && strings.ContainsFunc(value, unicode.IsLetter) || len(value) >= 24 && !strings.ContainsAny(value, "_-/.")
 }

@@ -37,6 +37,13 @@ func (m *Memory) Attach(channel *channelbase.ChannelBase) channelbase.Hooks {
 	return channelbase.Hooks{Commands: f.commands(), Tools: f.tools(), Context: f.brief, Record: f.record, Observe: f.observe}
 }
 
+// channel returns nil for one that is not in this process.
+func (m *Memory) channel(name string) *channelbase.ChannelBase {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.channels[name]
+}
+
 func (f *feature) writer(event channelbase.Event) writer {
 	return writer{Memory: f.Memory, channel: f.channel, event: event}
 }

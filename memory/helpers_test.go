@@ -49,7 +49,7 @@ func start(tb testing.TB, options ...option) *fixture {
 		rules := config.Policy.(channelbase.Rules)
 		rules.Defaults.Admins = []channelbase.UserID{"alice"}
 		config.Policy, config.Secrets = rules, []string{appSecret}
-		own := memory.Config{Store: config.Store, StateDir: config.StateDir}
+		own := memory.Config{Store: config.Store, StateDir: config.StateDir, Record: f.record}
 		for _, apply := range options {
 			apply(&own, config)
 		}

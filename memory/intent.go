@@ -2,69 +2,69 @@ package memory
 
 import (
 	"context"
+	"encoding/json"
+	"time"
 
 	"qtag/channelbase"
 	"qtag/store"
 )
 
-// replier words a command's answer, inside the write that records its change.
-type replier func(*store.Tx, change) (channelbase.Text, error)
+// intentPatience is how long a write, perhaps another process's, may be under way.
+const intentPatience = 10 * time.Minute
 
-// obey carries out a command that may change the memory. The text and the store
-// cannot commit together, so the command's intent is stored first: if a crash
-// comes between the two, its second run finds nothing to do, and records what
-// the first did.
-func (f *feature) obey(ctx context.Context, call *channelbase.Invocation, apply operation, reply replier) error {
-	text, err := f.storage.Read(ctx, call.Room)
+// The text and the store cannot commit together. So a change's event is stored
+// first, as an intent, under the revision that the text is about to have. Whoever
+// finds the text at that revision and takes the intent away raises the event:
+// the writer, or after a crash the next writer or [Memory.Run].
+
+func (w writer) intend(ctx context.Context, revision string, done change) error {
+	event := w.event
+	event.Turn = nil // its prompt is not for keeping
+	event.Reason, event.Detail, event.At = done.action, w.mask(done.detail), w.config.Clock.Now()
+	body, err := json.Marshal(event)
 	if err != nil {
 		return err
 	}
-	planned, err := apply(f.document(keyOf(call.Room), text))
-	if err != nil {
-		return err
-	}
-	var unrecorded change
-	if planned.Text == text {
-		unrecorded, err = f.intentOf(ctx, call)
-	} else {
-		_, err = f.db.Exec(ctx, `INSERT INTO qtag_memory_intents (channel, chat, turn, action, detail) VALUES ($1, $2, $3, $4, $5)
-			ON CONFLICT (channel, chat) DO UPDATE SET turn = excluded.turn, action = excluded.action, detail = excluded.detail`,
-			call.Room.Channel, call.Room.ID, call.ID, planned.action, f.channel.Mask(planned.detail))
-	}
-	if err != nil {
-		return err
-	}
-	w := f.writer(call.Event(EventChanged))
-	w.commit = func(ctx context.Context, done change, record func(*store.Tx) error) error {
-		return call.Commit(ctx, func(tx *store.Tx) (channelbase.Text, error) {
-			err := tx.Do(`DELETE FROM qtag_memory_intents WHERE channel = $1 AND chat = $2`, call.Room.Channel, call.Room.ID)
-			if err == nil {
-				err = w.record(tx, unrecorded)
-			}
-			if err == nil {
-				err = record(tx)
-			}
-			if err != nil {
-				return channelbase.Text{}, err
-			}
-			return reply(tx, done)
-		})
-	}
-	_, err = w.write(ctx, func(doc *document) (change, error) {
-		if doc.text == text {
-			return planned, nil
-		}
-		return apply(doc)
-	})
+	_, err = w.db.Exec(ctx, `INSERT INTO qtag_memory_intents (channel, chat, revision, made_at, event) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (channel, chat, revision) DO UPDATE SET made_at = excluded.made_at, event = excluded.event`,
+		event.Room.Channel, event.Room.ID, revision, store.Millis(event.At), string(body))
 	return err
 }
 
-// intentOf returns the change that an earlier run of a command set out to make, if any.
-func (f *feature) intentOf(ctx context.Context, call *channelbase.Invocation) (change, error) {
-	intent, _, err := store.One(f.db.Read(ctx), func(row store.Row) (c change, err error) {
-		c.changed = true
-		err = row.Scan(&c.action, &c.detail)
-		return c, err
-	}, `SELECT action, detail FROM qtag_memory_intents WHERE channel = $1 AND chat = $2 AND turn = $3`, call.Room.Channel, call.Room.ID, call.ID)
-	return intent, err
+// fulfil raises the event of the change that led to a revision, unless that has
+// been done, and returns the turn that made it.
+func (w writer) fulfil(tx *store.Tx, revision string) (channelbase.TurnID, error) {
+	body, found, err := store.One(tx, store.Column[[]byte],
+		`DELETE FROM qtag_memory_intents WHERE channel = $1 AND chat = $2 AND revision = $3 RETURNING event`, w.event.Room.Channel, w.event.Room.ID, revision)
+	if !found || err != nil {
+		return 0, err
+	}
+	var event channelbase.Event
+	if err := json.Unmarshal(body, &event); err != nil {
+		return 0, err
+	}
+	if event.TurnID == w.event.TurnID {
+		event.Turn = w.event.Turn
+	}
+	if w.channel != nil {
+		err = w.channel.Emit(tx, event)
+	} else if w.config.Record != nil {
+		err = w.config.Record(tx, event)
+	}
+	return event.TurnID, err
+}
+
+// catchUp fulfils the intent that made a text, if a crash came between them.
+func (w writer) catchUp(ctx context.Context, text string) (turn channelbase.TurnID, err error) {
+	_, owed, err := store.One(w.db.Read(ctx), store.Column[string], `SELECT revision FROM qtag_memory_intents WHERE channel = $1 AND chat = $2 LIMIT 1`,
+		w.event.Room.Channel, w.event.Room.ID)
+	if !owed {
+		return 0, err
+	}
+	revision := revisionOf(text)
+	err = w.db.Write(ctx, func(tx *store.Tx) (err error) {
+		turn, err = w.fulfil(tx, revision)
+		return err
+	})
+	return turn, err
 }

@@ -27,7 +27,7 @@ func TestCredentialsAreToldFromTalkOfThem(t *testing.T) {
 	// Made up, and put together here so that scanners do not take them for leaks.
 	body := strings.Repeat("a1B2", 16)
 	for _, text := range []string{
-		"the password is hunter2", "Password: correcthorse", "DB_PASSWORD=letmein", "the password for the staging box is Tr0ub4dor",
+		"the password is hunter2", "the wifi password is correcthorse", "Password: correcthorse", "DB_PASSWORD=letmein", "the password for the staging box is Tr0ub4dor",
 		"数据库密码是 abc123456", "密码：８８８８８８", "wifi密码12345678", "root password P@ssw0rd", `{"clientSecret": "` + body[:20] + `"}`,
 		"API key: " + body[:16], "令牌为" + body[:12], "AKIA" + strings.ToUpper(body[:16]), "LTAI" + body[:20], "use ghp" + "_" + body[:36],
 		"key是sk" + "-" + body[:32], "-----BEGIN OPENSSH " + "PRIVATE KEY-----", "postgres://app:swordfish@db/main", "Bearer " + body[:24],
@@ -42,7 +42,7 @@ func TestCredentialsAreToldFromTalkOfThem(t *testing.T) {
 		"the secret is /etc/app/secret1.key", "commit 3f786850e387550fdab836ed7e6dc881de23001b broke it", "postgres://app:$PASSWORD@db/main",
 		"task-scheduler-production-cluster is ours", "the password is required", "https://example.com:8443/a@b", "max_tokens=4096",
 		"the password for staging is in 1Password", "the password is in 1Password", "token expiry is 3600s", "the region is asia-southeast1",
-		"the password reset page is /account/reset", "密码在1Password里", "we use sk-learn",
+		"the password reset page is /account/reset", "密码在1Password里", "we use sk-learn", "the old password is unchanged", "a password is mandatory",
 	} {
 		assert.False(t, looksLikeCredential(text), text)
 	}

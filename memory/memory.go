@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 
 	"github.com/jonboulle/clockwork"
@@ -63,6 +64,8 @@ type Config struct {
 	// the first hears of changes, and the second are refused as credentials.
 	Record  func(tx *store.Tx, event channelbase.Event) error
 	Secrets []string
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
 	// Clock defaults to the real one.
 	Clock clockwork.Clock
 }
@@ -91,7 +94,7 @@ func New(ctx context.Context, config Config) (*Memory, error) {
 	case config.CacheBytes < 0:
 		return nil, errors.New("memory: CacheBytes is negative")
 	}
-	config.Clock = cmp.Or(config.Clock, clockwork.NewRealClock())
+	config.Clock, config.Logger = cmp.Or(config.Clock, clockwork.NewRealClock()), cmp.Or(config.Logger, slog.Default())
 	if config.Storage == nil {
 		config.Storage = Files{config.StateDir, config.Clock}
 	}

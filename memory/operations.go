@@ -90,7 +90,7 @@ func (w writer) replace(text, revision string) operation {
 	return func(doc *document) (change, error) {
 		switch {
 		case text == doc.text:
-			return change{Edit: Edit{Text: text}}, nil
+			return leave(doc)
 		case revision != "" && revision != revisionOf(doc.text):
 			return change{}, refuse(ReasonConflict, say.conflict)
 		case len(text) > max(MaxBytes, len(doc.text)):
@@ -124,9 +124,12 @@ func remove(who rights, match func(item) bool) operation {
 	}
 }
 
+// leave changes nothing.
+func leave(doc *document) (change, error) { return change{Edit: Edit{Text: doc.text}}, nil }
+
 func removeAll(doc *document) (change, error) {
 	if len(doc.items) == 0 {
-		return change{Edit: Edit{Text: doc.text}}, nil
+		return leave(doc)
 	}
 	return change{Edit: Edit{KeepPrevious: true}, action: "clear", detail: fmt.Sprintf("%d removed", len(doc.items))}, nil
 }

@@ -10,7 +10,7 @@ type phrasebook struct {
 	empty, listed, listedPage, matches, noMatch, entry, credit, byHand, theAgent channelbase.Text
 	confirmClear, cleared                                                        channelbase.Text
 	compacting, compactingOwn, compactRunning, nothingToCompact                  channelbase.Text
-	compacted, compactedNothing, compactMore, compactFailed                      channelbase.Text
+	compacted, compactedNothing, compactedEarlier, compactMore, compactFailed    channelbase.Text
 }
 
 // say is everything that this package says in a chat.
@@ -54,6 +54,7 @@ var say = phrasebook{
 	compactRunning:   channelbase.Text{EN: "A compaction is already under way (ref %s).", ZH: "已经在压缩了（编号 %s）。"},
 	nothingToCompact: channelbase.Text{EN: "There is nothing here for you to compact. Members compact their own entries, and operators everyone's.", ZH: "没有你可以压缩的记忆。成员只能压缩自己添加的，管理员可以压缩所有人的。"},
 	compacted:        channelbase.Text{EN: "The memory is compacted: %d of its entries became %d. The previous copy is kept.", ZH: "记忆已压缩：%d 条合并为 %d 条，上一份副本已保留。"},
+	compactedEarlier: channelbase.Text{EN: "The memory is compacted. The previous copy is kept.", ZH: "记忆已压缩，上一份副本已保留。"},
 	compactedNothing: channelbase.Text{EN: "The agent found nothing to compact. The memory is unchanged.", ZH: "没有发现可以压缩的内容，记忆未改动。"},
 	compactMore:      channelbase.Text{EN: "There was more than fits in one go. `%s compact` goes on with the rest.", ZH: "记忆较多，一次处理不完。再次发送 `%s compact` 继续。"},
 	compactFailed:    channelbase.Text{EN: "The compaction failed, and the memory is unchanged (ref %s).", ZH: "压缩失败，记忆未改动（编号 %s）。"},

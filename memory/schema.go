@@ -31,12 +31,12 @@ var schema = store.Schema{Name: "memory", Steps: []string{`
 	CREATE UNIQUE INDEX qtag_memory_numbers_entry ON qtag_memory_numbers (channel, chat, entry);
 
 	CREATE TABLE qtag_memory_intents (
-		channel TEXT NOT NULL,
-		chat    TEXT NOT NULL,
-		turn    BIGINT NOT NULL,
-		action  TEXT NOT NULL,
-		detail  TEXT NOT NULL,
-		PRIMARY KEY (channel, chat)
+		channel  TEXT NOT NULL,
+		chat     TEXT NOT NULL,
+		revision TEXT NOT NULL,
+		made_at  BIGINT NOT NULL,
+		event    TEXT NOT NULL,
+		PRIMARY KEY (channel, chat, revision)
 	);
 
 	CREATE TABLE qtag_memory_compactions (

@@ -16,7 +16,8 @@ type Storage interface {
 	Read(ctx context.Context, room channelbase.Room) (string, error)
 	// Update stores what edit makes of the text, atomically and durably, with no
 	// other update in between. It stores nothing if edit fails or changes
-	// nothing, and may call it more than once.
+	// nothing, and may call it more than once. edit writes to the store, so Update
+	// must not call it inside a write to the same one.
 	Update(ctx context.Context, room channelbase.Room, edit func(text string) (Edit, error)) error
 }
 

@@ -26,6 +26,8 @@ type change struct {
 	// removed those taken out.
 	added, present, removed []placed
 	changed                 bool
+	// resumed says that the same turn had made a change when a crash came.
+	resumed bool
 }
 
 // placed is an item and its position in a document.
@@ -37,9 +39,7 @@ type placed struct {
 type operation func(*document) (change, error)
 
 func (m *Memory) writerFor(room channelbase.Room, by channelbase.Member) writer {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	w := writer{Memory: m, channel: m.channels[room.Channel], event: channelbase.Event{Kind: EventChanged, Room: room, Member: by}}
+	w := writer{Memory: m, channel: m.channel(room.Channel), event: channelbase.Event{Kind: EventChanged, Room: room, Member: by}}
 	w.commit = func(ctx context.Context, done change, record func(*store.Tx) error) error {
 		if !done.changed {
 			return nil
@@ -61,40 +61,39 @@ func (w writer) write(ctx context.Context, apply operation) (done change, err er
 		return change{}, err
 	}
 	defer unlock()
-	var before string
+	var before, revision string
 	err = w.storage.Update(ctx, room, func(text string) (Edit, error) {
+		earlier, err := w.catchUp(ctx, text)
+		if err != nil {
+			return Edit{}, err
+		}
 		next, err := apply(w.document(keyOf(room), text))
+		next.resumed = earlier != 0 && earlier == w.event.TurnID
 		if err == nil && len(next.Text) > max(MaxBytes, len(text)) {
 			err = refuse(ReasonFull, say.full.With(MaxBytes>>20, w.commandName("memory")))
 		}
-		before, done, done.changed = text, next, next.Text != text
+		if before, done, done.changed = text, next, next.Text != text; err == nil && done.changed {
+			revision = revisionOf(next.Text)
+			err = w.intend(ctx, revision, done)
+		}
 		return next.Edit, err
 	})
 	if err != nil {
 		return change{}, err
 	}
+	record := func(*store.Tx) error { return nil }
 	if done.changed {
 		defer w.cache.drop(keyOf(room))
+		record = func(tx *store.Tx) error {
+			_, err := w.fulfil(tx, revision)
+			return err
+		}
 	}
 	ctx = context.WithoutCancel(ctx)
-	if err := w.commit(ctx, done, func(tx *store.Tx) error { return w.record(tx, done) }); err != nil {
+	if err := w.commit(ctx, done, record); err != nil {
 		return change{}, errors.Join(err, w.undo(ctx, before, done.Text))
 	}
 	return done, nil
-}
-
-func (w writer) record(tx *store.Tx, done change) error {
-	event := w.event
-	event.Reason, event.Detail, event.At = done.action, w.mask(done.detail), w.config.Clock.Now()
-	switch {
-	case !done.changed:
-		return nil
-	case w.channel != nil:
-		return w.channel.Emit(tx, event)
-	case w.config.Record != nil:
-		return w.config.Record(tx, event)
-	}
-	return nil
 }
 
 func (w writer) undo(ctx context.Context, before, after string) error {
