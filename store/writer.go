@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
@@ -156,7 +157,8 @@ func (w *writer) rollback(cause error) error {
 	if w.disconnect(); w.driver.Cluster == nil {
 		return cause
 	}
-	return errors.Join(ErrInterrupted, cause)
+	// Not wrapped: cause may be one write's own error, and the whole group gets this.
+	return fmt.Errorf("%w: %s", ErrInterrupted, cmp.Or(cause, err).Error())
 }
 
 // disconnect discards the write connection, which may hold half a transaction

@@ -35,12 +35,20 @@ func TestALostConnectionIsNotBlamedOnTheChange(t *testing.T) {
 	w := newWire(t)
 	db := open(t, postgres.Config{URL: w.URL})
 	symptom := errors.New("a hook failed")
-	err := db.Write(t.Context(), func(tx *store.Tx) error {
+	hook := func(tx *store.Tx) error {
+		assert.NoError(t, note("begun")(tx))
 		w.Cut()
 		return errors.Join(symptom, note("cut")(tx))
-	})
-	assert.ErrorIs(t, err, store.ErrInterrupted)
-	assert.NotErrorIs(t, err, symptom)
+	}
+	inGroup := func(tx *store.Tx) error {
+		assert.Error(t, tx.Try(hook))
+		return nil
+	}
+	for _, change := range []func(*store.Tx) error{hook, inGroup} {
+		err := db.Write(t.Context(), change)
+		assert.ErrorIs(t, err, store.ErrInterrupted)
+		assert.NotErrorIs(t, err, symptom)
+	}
 }
 
 func TestAReplicaWaitsOutAShortOutageAndSaysWhy(t *testing.T) {

@@ -99,7 +99,7 @@ func (t *transaction) settle(lost error) error {
 		case err == nil && latest == strconv.FormatInt(t.serial, 10):
 			return nil
 		case err == nil:
-			return errors.Join(store.ErrInterrupted, lost)
+			return fmt.Errorf("%w: %w", store.ErrInterrupted, lost)
 		case !pause(ctx, retryPause):
 			return fmt.Errorf("cannot tell whether the write was committed: %w", lost)
 		}
