@@ -118,8 +118,12 @@ func (l *link) onOversized(start []byte, size int64) {
 // ack at all, since silence is what makes DingTalk try again, if anything does.
 func (l *link) accept(frameID string, message channelbase.Inbound, size int) {
 	l.holds.Add(1)
+	late := l.intake.Running.Err() != nil
 	l.intake.submit(message, size, func(err error) {
 		defer l.release()
+		if late { // a busy socket would always owe an ack; its messages are stored all the same
+			defer l.dismiss()
+		}
 		if err == nil {
 			l.ack(frameID, ackTaken())
 		}

@@ -29,9 +29,11 @@ func (s *stream) run(ctx context.Context) error {
 		Logger: config.Logger.With("platform", "dingtalk"),
 	}.Run(ctx)
 
-	s.intake.Drain()
-	s.replace(nil)
-	s.links.Wait()
+	// DingTalk sends to a socket for as long as it is open, and may never send again.
+	s.intake.DrainAfter(func() {
+		s.replace(nil)
+		s.links.Wait()
+	})
 	return err
 }
 

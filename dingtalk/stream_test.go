@@ -256,6 +256,19 @@ func TestStoppingLetsReceivedMessagesBeStoredAndAcked(t *testing.T) {
 	})
 }
 
+func TestAMessageThatArrivesWhileStoppingIsStoredToo(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		release := w.hold("first")
+		w.say(message{Text: "first"})
+		late := make(chan dingtalktest.Said, 1)
+		time.AfterFunc(time.Second/2, func() { late <- w.say(message{Group: "other", Text: "late"}) })
+		time.AfterFunc(time.Second, release)
+		w.stop()
+		assert.True(t, w.acked(<-late))
+		assert.NotContains(t, w.logged(), "neither stored nor acknowledged")
+	})
+}
+
 func TestStoppingDoesNotWaitLongForAStuckStore(t *testing.T) {
 	simulate(t, func(t *testing.T, w *world) {
 		w.hold("stuck")

@@ -88,7 +88,11 @@ func NewBacklog(ctx context.Context, clock clockwork.Clock) Backlog {
 }
 
 // Drain refuses new jobs, and returns when the rest are done or given up.
-func (b Backlog) Drain() {
+func (b Backlog) Drain() { b.DrainAfter(func() {}) }
+
+// DrainAfter takes new jobs until hangUp returns, which it must once Working ends.
+func (b Backlog) DrainAfter(hangUp func()) {
 	defer b.clock.AfterFunc(stopGrace, b.abandon).Stop()
+	hangUp()
 	b.Close()
 }
