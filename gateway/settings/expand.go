@@ -110,7 +110,7 @@ func (d *decoder) interpret(raw string, at place) (string, error) {
 	}
 	secret := holds == holdsCredential || holds == holdsVariable && secretName.MatchString(at.key)
 	text, written, err := d.expand(trim(raw), secret)
-	if text = trim(text); err != nil || text == "" {
+	if text = trim(text); err != nil || text == "" && holds != holdsDatabase { // an empty one must not mean SQLite
 		return "", err
 	}
 	switch {

@@ -25,11 +25,8 @@ type Store struct {
 }
 
 func (s *Store) check(d *decoder, at Path) {
-	switch {
-	case s.Lease != 0 && time.Duration(s.Lease) < time.Second:
+	if s.Lease != 0 && time.Duration(s.Lease) < time.Second {
 		d.fail(at.Key("lease"), "must be at least a second")
-	case s.URL == "" && d.lines[at.Key("url")] > 0 && !d.faulty[at.Key("url")]:
-		d.fail(at.Key("url"), "is empty; leave it out to use SQLite")
 	}
 }
 

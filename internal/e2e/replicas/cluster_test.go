@@ -36,7 +36,6 @@ type cluster struct {
 	t                    testing.TB
 	platform             *dingtalktest.Platform
 	url, state, settings string
-	witnessURL           string
 	replicas             map[string]*e2e.Process
 	tasks                atomic.Int64
 }

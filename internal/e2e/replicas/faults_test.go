@@ -123,6 +123,7 @@ func (r *trial) rollingRestart() {
 	r.under(func() {
 		for _, name := range []string{"a", "b", "c"} {
 			r.replicas[name].Stop()
+			assert.NotContains(r.t, r.replicas[name].Log(), "neither stored nor acknowledged")
 			r.start(name)
 		}
 	})
@@ -273,11 +274,12 @@ func (r *trial) checkRooms() {
 
 // checkStore runs with no replica left.
 func (r *trial) checkStore() {
-	var runs, failed int
+	var runs int
+	var failed string
 	r.query(&runs, `SELECT COUNT(*) FROM qtag_inbox WHERE origin = 'job'`)
 	assert.Equal(r.t, 200, runs)
-	r.query(&failed, `SELECT COUNT(*) FROM qtag_inbox WHERE state <> 'answered' AND reason <> 'side_effects'`)
-	assert.Zero(r.t, failed)
+	r.query(&failed, `SELECT COALESCE(string_agg(outcome, ' '), '') FROM qtag_inbox WHERE state <> 'answered' AND reason <> 'side_effects'`)
+	assert.Empty(r.t, failed)
 	var proof governor.AuditProof
 	r.qtag(&proof, "audit", "verify")
 	assert.Greater(r.t, proof.Rows, int64(5000))
