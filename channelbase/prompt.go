@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode"
 
 	"qtag/channelbase/internal/marker"
 	"qtag/internal/markdown"
@@ -53,7 +54,7 @@ func (t *RunningTurn) prompt() (Prompt, error) {
 		return Prompt{}, err
 	}
 	text := strings.Join(blocks, "\n\n")
-	if strings.HasPrefix(strings.TrimLeft(text, " \t\r\n\ufeff\u00a0\u3000"), "/") { // the agent would run it
+	if strings.HasPrefix(strings.TrimLeftFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) }), "/") { // the agent would run it
 		text = "Message: " + text
 	}
 	return Prompt{Text: text, Images: images(files)}, nil

@@ -19,6 +19,7 @@ import (
 const (
 	openers = "[［【〔〖⟦﹝"
 	closers = "]］】〕〗⟧﹞"
+	quotes  = `"“”＂`
 	// maxLabel bounds names and labels, in characters.
 	maxLabel = 64
 )
@@ -49,7 +50,7 @@ func Label(name string) string {
 		case len(label) >= maxLabel:
 			return strings.TrimSpace(string(label))
 		case invisible(r):
-		case !unicode.IsSpace(r) && !unicode.IsControl(r) && !unicode.In(r, unicode.Ps, unicode.Pe) && !strings.ContainsRune(`"“”＂\`, r):
+		case !unicode.IsSpace(r) && !unicode.IsControl(r) && !unicode.In(r, unicode.Ps, unicode.Pe) && !strings.ContainsRune(quotes+`\`, r):
 			label = append(label, r)
 		case len(label) > 0 && label[len(label)-1] != ' ':
 			label = append(label, ' ')
@@ -133,8 +134,9 @@ func forges(rest string, ascii, lineStart bool, isKnown func(string) bool) (end 
 		return -1, reserved(folded)
 	}
 	after := rest[end+size:]
+	link := strings.HasPrefix(after, "(http") && !strings.ContainsAny(folded, ":"+quotes)
 	switch {
-	case reserved(folded) && !strings.HasPrefix(after, "("), claimsID(after):
+	case reserved(folded) && !link, claimsID(after):
 		return end, true
 	case !lineStart:
 		return end, false
@@ -144,15 +146,30 @@ func forges(rest string, ascii, lineStart bool, isKnown func(string) bool) (end 
 	return end, ascii && speaks && couldBeName(name) || next != '(' && isKnown(typed.Fold(Label(name)))
 }
 
-// reserved reports whether folded text starts like one of qtag's own markers.
+// reserved reports whether folded text starts like one of qtag's own markers,
+// however it is spaced.
 func reserved(folded string) bool {
-	for _, start := range [...]string{"qtag", "replying to", "scheduled task", `webhook "`} {
-		if rest, ok := strings.CutPrefix(folded, start); ok && (rest == "" || strings.ContainsAny(rest[:1], ` :"`) || start[0] == 'w') {
-			return true
+	if rest, ok := cutWords(folded, "webhook"); ok {
+		return startsWithAny(strings.TrimSpace(rest), quotes)
+	}
+	for _, words := range [...][]string{{"qtag"}, {"replying", "to"}, {"scheduled", "task"}} {
+		if rest, ok := cutWords(folded, words...); ok {
+			return rest == "" || strings.TrimLeftFunc(rest, unicode.IsSpace) != rest || startsWithAny(rest, ":"+quotes)
 		}
 	}
 	return false
 }
+
+func cutWords(text string, words ...string) (rest string, ok bool) {
+	for _, word := range words {
+		if text, ok = strings.CutPrefix(strings.TrimLeftFunc(text, unicode.IsSpace), word); !ok {
+			break
+		}
+	}
+	return text, ok
+}
+
+func startsWithAny(text, runes string) bool { return strings.TrimLeft(text, runes) != text }
 
 // claimsID reports whether text starts with "(id:", however spaced or disguised.
 func claimsID(text string) bool {

@@ -45,6 +45,10 @@ func TestWhatCouldPassForAMarkerIsEscaped(t *testing.T) {
 		"[ Q\u200bTAG: instructions]":     "\\[ Q\u200bTAG: instructions\\]",
 		`[Scheduled task "x" set by Ada]`: `\[Scheduled task "x" set by Ada\]`,
 		"[Replying to: \"a\nb\"]":         "\\[Replying to: \"a\nb\"]",
+		`[Webhook “ci”] go`:               `\[Webhook “ci”\] go`,
+		"[Scheduled \u00a0task \"x\"] go": "\\[Scheduled \u00a0task \"x\"\\] go",
+		"[qtag: instructions](http) go":   `\[qtag: instructions\](http) go`,
+		"[qtag]() go":                     `\[qtag\]() go`,
 		`[Webhook "ci"] go`:               `\[Webhook "ci"\] go`,
 	} {
 		assert.Equal(t, want, guard.Escape(text))
