@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"qtag/internal/guard"
 	"qtag/internal/lanes"
 	"qtag/store"
 )
@@ -61,7 +62,7 @@ func (a *attachments) prefetch(ctx context.Context, id TurnID, _ <-chan struct{}
 	if e, found, _ := store.One(a.db.Read(ctx), scanEntry, selectEntry+`WHERE id = $1`, id); found {
 		request := e.Requests[0]
 		for i := range request.Attachments {
-			_ = safely(func() error { return a.save(ctx, e.Room, request, i) })
+			_ = guard.Call(func() error { return a.save(ctx, e.Room, request, i) })
 		}
 	}
 	return false, nil

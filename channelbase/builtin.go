@@ -2,10 +2,8 @@ package channelbase
 
 import (
 	"context"
-	"slices"
 	"strings"
 
-	"qtag/internal/markdown"
 	"qtag/internal/typed"
 	"qtag/store"
 )
@@ -48,118 +46,25 @@ func clearSession(ctx context.Context, call *Invocation) error {
 	return call.Commit(ctx, func(tx *store.Tx) (Text, error) { return say.cleared, c.runner.sessions.clear(tx, call.Route) })
 }
 
-func cancelTurn(ctx context.Context, call *Invocation) error {
-	return call.Commit(ctx, func(tx *store.Tx) (Text, error) {
-		pending, err := call.channel.env.pending(tx, call.Room.ID)
-		if err != nil {
-			return Text{}, err
-		}
-		// Not what was sent after it, nor what is already on its way out.
-		pending = slices.DeleteFunc(pending, func(e *entry) bool { return e.ID > call.ID || e.reason != "" })
-		target, err := pickToCancel(call, pending)
-		if err != nil {
-			return Text{}, err
-		}
-		if !target.belongsTo(call.Sender.ID) && call.Role < RoleOperator {
-			return Text{}, &Refusal{Reason: ReasonNotOperator, Text: say.notYours.With(describeOwner(&target.Turn))}
-		}
-		return say.cancelled.With(describeTask(&target.Turn)), call.channel.runner.cancelEntry(tx, target, call.Sender)
-	})
+// requireSayOver refuses a member who is neither a turn's only sender nor an operator.
+func (call *Invocation) requireSayOver(turn *Turn) error {
+	if turn.belongsTo(call.Sender.ID) || call.Role >= RoleOperator {
+		return nil
+	}
+	return &Refusal{Reason: ReasonNotOperator, Text: say.notYours.With(describeOwner(turn))}
 }
 
-// pickToCancel prefers the sender's own turns, so that an operator who takes a
-// message back does not stop a colleague's work instead.
-func pickToCancel(call *Invocation, pending []*entry) (*entry, error) {
-	if id, named := ParseTurnID(call.Args); named {
-		pending = slices.DeleteFunc(pending, func(e *entry) bool { return e.ID != id })
-	}
-	var own *entry
-	var running []*entry
-	for _, e := range pending {
-		if e.Attended() && e.belongsTo(call.Sender.ID) && (own == nil || own.state != StateRunning) {
-			own = e
-		}
-		if e.state == StateRunning {
-			running = append(running, e)
+// findTurnID finds the reference in a command's arguments. People paste it with
+// words and punctuation, and to miss it would be to act on another turn.
+func findTurnID(args string) (id TurnID, named bool) {
+	words := strings.FieldsFunc(typed.Fold(args), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
+	for _, lead := range []string{"t", ""} {
+		for _, word := range words {
+			if digits, ok := strings.CutPrefix(word, lead); ok && digits != "" && strings.Trim(digits, "0123456789") == "" {
+				id, _ = ParseTurnID(digits) // out of range, it names no turn
+				return id, true
+			}
 		}
 	}
-	here := slices.IndexFunc(running, func(e *entry) bool { return e.Route == call.Route })
-	switch {
-	case own != nil:
-		return own, nil
-	case here >= 0:
-		return running[here], nil
-	case len(running) == 1:
-		return running[0], nil
-	case len(pending) == 1:
-		return pending[0], nil
-	case len(pending) > 1:
-		c := call.channel
-		return nil, &Refusal{Reason: reasonAmbiguous, Text: say.whichTurn.With(c.CommandName("who"), c.CommandName("cancel"), pending[0].ID)}
-	}
-	return nil, &Refusal{Reason: reasonNothingToDo, Text: say.nothingToCancel}
-}
-
-func retryTurn(ctx context.Context, call *Invocation) error {
-	e := call.channel.env
-	return call.Commit(ctx, func(tx *store.Tx) (Text, error) {
-		target, err := pickToRetry(tx, call)
-		if err != nil {
-			return Text{}, err
-		}
-		if !target.belongsTo(call.Sender.ID) && call.Role < RoleOperator {
-			return Text{}, &Refusal{Reason: ReasonNotOperator, Text: say.notYours.With(describeOwner(&target.Turn))}
-		}
-		again := target.Turn
-		if _, err := call.channel.enqueue(tx, retryKey(target.ID), &again); err != nil {
-			return Text{}, err
-		}
-		tx.AfterCommit(func() { e.log.Info("turn retried", "ref", again.ID, "of", target.ID, "by", call.Sender.ID) })
-		return say.retrying.With(describeTask(&again)), nil
-	})
-}
-
-// pickToRetry takes the sender's latest turn that went wrong, else the room's.
-// Each turn is retried once, however many people ask.
-func pickToRetry(tx *store.Tx, call *Invocation) (*entry, error) {
-	id, _ := ParseTurnID(call.Args)
-	candidates, err := store.All(tx, scanEntry, selectEntry+`i
-		WHERE channel = $1 AND chat = $2 AND finished_at > 0 AND state IN ('interrupted', 'failed')
-		AND origin NOT IN ('command', 'upkeep') AND ($3 = 0 OR id = $3)
-		AND NOT EXISTS (SELECT 1 FROM qtag_inbox r WHERE r.channel = i.channel AND r.dedupe_key = 'r:T' || CAST(i.id AS TEXT))
-		ORDER BY finished_at DESC, id DESC LIMIT 10`, call.Room.Channel, call.Room.ID, int64(id))
-	switch {
-	case err != nil:
-		return nil, err
-	case len(candidates) == 0:
-		return nil, &Refusal{Reason: reasonNothingToDo, Text: say.nothingToRetry}
-	case call.Role >= RoleOperator:
-		return candidates[0], nil
-	}
-	return candidates[max(0, slices.IndexFunc(candidates, func(e *entry) bool { return e.belongsTo(call.Sender.ID) }))], nil
-}
-
-// describeOwner says whose a turn is, as markdown.
-func describeOwner(turn *Turn) Text {
-	if !turn.Attended() {
-		return say.unaskedTask
-	}
-	var names []string
-	for _, sender := range turn.Senders() {
-		names = append(names, sender.Markdown())
-	}
-	return Verbatim(strings.Join(names, ", "))
-}
-
-// describeTask says whose a turn is and how it starts, as markdown.
-func describeTask(turn *Turn) Text {
-	words := turn.Requests[0].Text
-	if turn.Label != "" {
-		words = turn.Label
-	}
-	owner := describeOwner(turn)
-	if turn.Origin == OriginCommand {
-		owner = Verbatim(turn.Requester().Markdown())
-	}
-	return say.task.With(markdown.Escape(markdown.Excerpt(words, 40)), owner)
+	return 0, false
 }

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/google/uuid"
 
+	"qtag/internal/guard"
 	"qtag/store"
 )
 
@@ -25,6 +27,9 @@ type storedCard struct {
 	Text    string   `json:"text,omitempty"`
 	Buttons []Button `json:"buttons,omitempty"`
 	Handle  string   `json:"handle,omitempty"`
+	// Unconfirmed says that the platform's reply never came. Such a card is only
+	// ever closed.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
 }
 
 // closing is how an outbox row ends a card.
@@ -63,19 +68,27 @@ func (e *env) saveCard(ctx context.Context, card storedCard, live bool) error {
 	return err
 }
 
-// postCard stores a card first, since a click can come before the platform's reply.
+// postCard stores a card first, since a click or a crash can come before the
+// platform's reply.
 func (e *env) postCard(ctx context.Context, card *storedCard, text, status string) (err error) {
-	if err := e.saveCard(ctx, *card, false); err != nil {
+	card.Unconfirmed = true
+	if err := e.saveCard(ctx, *card, true); err != nil {
 		return err
 	}
-	if card.Handle, err = e.adapter.cards.PostCard(ctx, card.message(), e.face(*card, CardLive, text, Verbatim(status))); err != nil {
-		return err
-	}
-	return e.saveCard(ctx, *card, true)
+	card.Handle, err = e.adapter.cards.PostCard(ctx, card.message(), e.face(*card, CardLive, text, Verbatim(status)))
+	failure, advised := errors.AsType[*SendError](err)
+	card.Unconfirmed = advised && failure.OutcomeUnknown || err != nil && ctx.Err() != nil
+	return errors.Join(err, e.saveCard(ctx, *card, err == nil || card.Unconfirmed))
 }
 
 // closeCard leaves a question's own words on it, and gives an answer card text.
-func (e *env) closeCard(ctx context.Context, card storedCard, text string, end closing) error {
+func (e *env) closeCard(ctx context.Context, card storedCard, text string, end closing) (err error) {
+	if card.Unconfirmed && card.Handle == "" { // only asking again under its key can name it
+		card.Handle, err = e.adapter.cards.PostCard(ctx, card.message(), e.face(card, CardLive, card.Text, end.Status))
+		if card.Handle == "" {
+			return err
+		}
+	}
 	state := CardDone
 	if end.Failed {
 		state = CardFailed
@@ -123,6 +136,10 @@ func (cs *commands) typeable(buttons []Button) []Button {
 }
 
 func (in *inbox) HandleClick(ctx context.Context, click Click) error {
+	return guard.Call(func() error { return in.press(ctx, click) })
+}
+
+func (in *inbox) press(ctx context.Context, click Click) error {
 	card, found, err := store.One(in.db.Read(ctx), scanCard, selectCard+`card = $2`, in.name, store.Text(click.Card))
 	if !found || click.Button < 0 || click.Button >= len(card.Buttons) {
 		return err

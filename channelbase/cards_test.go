@@ -27,7 +27,9 @@ type rich struct {
 	keys   []string
 	frames []channelbase.Card
 	reject func(channelbase.Card) bool
-	files  map[string]string
+	// lose is called when a card has been posted, and its error is the reply.
+	lose  func() error
+	files map[string]string
 }
 
 func (r *rich) attach(config *channelbase.Config) {
@@ -37,8 +39,17 @@ func (r *rich) attach(config *channelbase.Config) {
 
 func (r *rich) PostCard(ctx context.Context, message channelbase.Outgoing, card channelbase.Card) (string, error) {
 	r.mu.Lock()
-	r.keys = append(r.keys, message.Key)
+	again, lose := slices.Contains(r.keys, message.Key), r.lose
+	if !again {
+		r.keys = append(r.keys, message.Key)
+	}
 	r.mu.Unlock()
+	switch {
+	case again:
+		return "handle", nil
+	case lose != nil:
+		return "", errors.Join(r.UpdateCard(ctx, message, "handle", card), lose())
+	}
 	return "handle", r.UpdateCard(ctx, message, "handle", card)
 }
 
@@ -128,6 +139,42 @@ func TestARejectedCardNeverCostsTheAnswer(t *testing.T) {
 				if frames := r.shown(); len(frames) > 0 {
 					assert.Equal(t, "The answer is in the next message.", r.last().Status)
 				}
+			})
+		})
+	}
+}
+
+func TestACardWhoseReplyWasLostIsClosedAllTheSame(t *testing.T) {
+	asking := channelbase.Hooks{Permit: func(ctx context.Context, turn *channelbase.RunningTurn, _ channelbase.PermissionRequest) (channelbase.Decision, error) {
+		poll := turn.Poll(channelbase.Verbatim("May I?"), channelbase.Button{Label: channelbase.Verbatim("Who"), Command: "who"})
+		defer poll.Close(channelbase.Verbatim("Yes."))
+		return channelbase.Decision{Verdict: channelbase.Allow}, poll.Post(ctx)
+	}}
+	for name, c := range map[string]struct {
+		task   string
+		crash  bool
+		posted []string
+	}{
+		"an answer":         {"work 5s say done", false, []string{"done"}},
+		"an answer's crash": {"work 5s say done", true, []string{"done"}},
+		"a question":        {"run ls say done", false, []string{"May I?", "done"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := rich{lose: func() error {
+				if c.crash {
+					time.Sleep(time.Second)
+				}
+				return &channelbase.SendError{Err: errors.New("no reply"), OutcomeUnknown: true}
+			}}
+			scenario(t, all(r.attach, withHooks(asking)), func(t *testing.T, h *harness) {
+				h.Say(ops, "alice", c.task)
+				if time.Sleep(time.Second); c.crash {
+					crash(h)
+				}
+				time.Sleep(time.Minute)
+				assert.Equal(t, c.posted, posted(h, ops))
+				assert.NotEqual(t, channelbase.CardLive, r.last().State)
+				assert.Len(t, r.keys, 1)
 			})
 		})
 	}

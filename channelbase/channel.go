@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"qtag/internal/guard"
 	"qtag/router"
 )
 
@@ -71,6 +72,7 @@ func (c *ChannelBase) Run(ctx context.Context) error {
 	// Intake ends first, then the work on rooms, and last the helpers.
 	defer runUntilReturn(ctx, c.env.observe)()
 	defer runUntilReturn(ctx, c.tidy)()
+	defer runUntilReturn(ctx, c.runner.sessions.makeRoom)()
 	ready := make(chan error, 1)
 	defer runUntilReturn(ctx, func(ctx context.Context) { c.serve(ctx, func(err error) { ready <- err }) })()
 
@@ -82,7 +84,7 @@ func (c *ChannelBase) Run(ctx context.Context) error {
 	if err == nil && ctx.Err() == nil {
 		c.serving.Store(true)
 		defer c.serving.Store(false)
-		err = c.env.config.Adapter.Run(ctx, c.inbox)
+		err = guard.Call(func() error { return c.env.config.Adapter.Run(ctx, c.inbox) })
 	}
 	if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("channel %q: %w", c.env.name, err)

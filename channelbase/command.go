@@ -75,16 +75,12 @@ func (call *Invocation) Commit(ctx context.Context, change func(*store.Tx) (repl
 	if call.done {
 		return errors.New("the command has been answered already")
 	}
-	e := call.channel.env
-	err := e.db.Write(ctx, func(tx *store.Tx) error {
+	err := call.channel.env.db.Write(ctx, func(tx *store.Tx) error {
 		reply, err := change(tx)
 		if err != nil {
 			return err
 		}
-		event := call.Event(EventCommand)
-		event.Detail = call.command.Name
-		e.report(tx, event)
-		return call.channel.commands.conclude(tx, call.turn, ending{Outcome{State: StateAnswered}, reply})
+		return call.channel.commands.conclude(tx, call.turn, call.command, ending{Outcome{State: StateAnswered}, reply})
 	})
 	call.done = err == nil
 	return err

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode"
 
+	"qtag/internal/guard"
 	"qtag/internal/lanes"
 	"qtag/internal/typed"
 	"qtag/store"
@@ -135,11 +136,12 @@ func (cs *commands) step(ctx context.Context, chat ChatID, _ <-chan struct{}) (m
 	if !found {
 		return false, err
 	}
-	end := ending{Outcome{State: StateInterrupted, Reason: ReasonSideEffects}, say.commandInterrupted.With(describeTask(&e.Turn), e.ID)}
+	end := ending{Outcome{State: StateInterrupted, Reason: ReasonSideEffects}, say.commandInterrupted.With(cs.describeTask(&e.Turn), e.ID)}
 	// A restart may also have taken the command away.
-	if command, call, known := cs.match(e.Requests[0].Text); known && e.state == StateWaiting {
+	command, call, known := cs.match(e.Requests[0].Text)
+	if known && e.state == StateWaiting {
 		call.command, call.turn = command, &e.Turn
-		err := safely(func() error { return cs.run(ctx, &call) })
+		err := guard.Call(func() error { return cs.run(ctx, &call) })
 		if err != nil && ctx.Err() != nil || errors.Is(err, store.ErrInterrupted) {
 			return false, err
 		}
@@ -147,7 +149,7 @@ func (cs *commands) step(ctx context.Context, chat ChatID, _ <-chan struct{}) (m
 			return true, nil
 		}
 	}
-	return true, cs.persist(ctx, func(tx *store.Tx) error { return cs.conclude(tx, &e.Turn, end) })
+	return true, cs.persist(ctx, func(tx *store.Tx) error { return cs.conclude(tx, &e.Turn, command, end) })
 }
 
 func (cs *commands) run(ctx context.Context, call *Invocation) error {
@@ -183,7 +185,12 @@ func (cs *commands) ending(call *Invocation, err error) ending {
 	return end
 }
 
-func (cs *commands) conclude(tx *store.Tx, turn *Turn, end ending) error {
+func (cs *commands) conclude(tx *store.Tx, turn *Turn, command *Command, end ending) error {
+	event := Event{Kind: EventCommand, Room: turn.Room, Member: turn.Requester(), TurnID: turn.ID, Reason: end.Reason}
+	if command != nil {
+		event.Detail = command.Name
+	}
+	cs.report(tx, event)
 	end.Turn = turn.ID
 	if err := cs.close(tx, end.Outcome); err != nil || end.text.IsZero() {
 		return err

@@ -3,11 +3,13 @@ package channelbase_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"qtag/channelbase"
 	"qtag/router"
@@ -119,5 +121,44 @@ func TestAHostsCommands(t *testing.T) {
 		crash(h)
 		assert.Contains(t, h.Next(ops), "was interrupted")
 		assert.Equal(t, 1, deploys)
+	})
+}
+
+func TestCancelFindsItsReferenceAmongOtherWords(t *testing.T) {
+	for _, typed := range []string{"/cancel T2。", "/cancel ref T2 please", "/取消 （编号 Ｔ２）", "/cancel `#2`", "/cancel 2 of T2", "/取消 任务T2"} {
+		scenario(t, nil, func(t *testing.T, h *harness) {
+			running, waiting := h.Say(ops, "alice", "work 1m say a"), h.Say(ops, "alice", "say b")
+			h.Ask(ops, "alice", typed)
+			assert.Equal(t, "running", fate(h, running), typed)
+			assert.Equal(t, "cancelled cancelled", fate(h, waiting), typed)
+		})
+	}
+}
+
+func TestEveryCommandRaisesAnEvent(t *testing.T) {
+	var heard []string
+	hooks := channelbase.Hooks{
+		Commands: []channelbase.Command{{Name: "broken", Run: func(context.Context, *channelbase.Invocation) error { return errors.New("boom") }}},
+		Record: func(_ *store.Tx, event channelbase.Event) error {
+			heard = append(heard, fmt.Sprint(event.Kind, " ", event.Member.ID, " ", event.Detail, " ", event.Reason))
+			return nil
+		},
+	}
+	scenario(t, all(adaInCharge, withHooks(hooks)), func(t *testing.T, h *harness) {
+		for _, typed := range []string{"/who", "/reset confirm", "/broken"} {
+			h.Ask(ops, "bob", typed)
+		}
+		assert.Equal(t, []string{"command.run bob who ", "command.run bob clear not_operator", "command.run bob broken error"}, heard)
+	})
+}
+
+func TestATaskIsMaskedBeforeItIsShortened(t *testing.T) {
+	const token = "sk_live_*0123456789abcdefghijklmnopqrstuvwxyz"
+	scenario(t, func(c *channelbase.Config) { c.Secrets = []string{token} }, func(t *testing.T, h *harness) {
+		_, err := h.Channel.QueueProactive(t.Context(), channelbase.ProactiveTurn{Chat: ops, Prompt: "use " + token + " work 1h"})
+		require.NoError(t, err)
+		assert.NotContains(t, h.Ask(ops, "bob", "/who"), "0123")
+		time.Sleep(time.Hour)
+		assert.NotContains(t, h.Next(ops), "0123")
 	})
 }

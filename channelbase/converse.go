@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"qtag/internal/guard"
 	"qtag/store"
 )
 
@@ -24,7 +25,7 @@ func (r *runner) run(t *RunningTurn) (unfinished bool) {
 	s, err := r.sessions.hold(t.ctx, t.Route)
 	if err == nil {
 		defer r.letGo(t, s)
-		err = safely(func() error { return r.converse(t, s, heard) })
+		err = guard.Call(func() error { return r.converse(t, s, heard) })
 	}
 	// An answer that was complete before a cancel took effect is still delivered.
 	if cause := context.Cause(t.ctx); cause != nil && (err != nil || heard.stop == StopCancelled || !heard.closed()) {

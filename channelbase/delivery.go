@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"qtag/internal/guard"
 	"qtag/store"
 )
 
@@ -52,13 +53,15 @@ func (o *outbox) send(p *parcel) error {
 	}
 	ctx, cancel := context.WithTimeout(o.sending, timeout)
 	defer cancel()
-	return safely(func() (err error) {
+	return guard.Call(func() (err error) {
 		switch {
 		case p.File != "":
 			return o.sendFile(ctx, p, message)
 		case p.card == nil:
 			_, err = o.config.Adapter.Send(ctx, message)
 			return err
+		case p.card.Unconfirmed && p.purpose != purposeClosing:
+			return errors.New("the card may not have been posted, so no words are trusted to it")
 		case p.Closes != nil:
 			return o.closeCard(ctx, *p.card, p.Text, *p.Closes)
 		}
@@ -108,7 +111,7 @@ func (o *outbox) failed(tx *store.Tx, p *parcel, failure error) error {
 		return o.delivered(tx, p)
 	case p.purpose != purposeClosing && p.card != nil && advice.RetryAfter > 0 && o.clock.Since(store.Time(p.createdAt)) < cardPatience:
 		// Only throttled: a plain message would fare no better, and leave the card stale.
-		return tx.Do(`UPDATE qtag_outbox SET retry_at = $1 WHERE id = $2`, store.Millis(o.clock.Now().Add(min(wait, cardPatience))), p.id)
+		return o.retryIn(tx, p, p.attempts, min(wait, cardPatience), cause)
 	case p.purpose != purposeClosing && p.card != nil:
 		wait = 0
 		if p.Closes != nil {
@@ -122,8 +125,12 @@ func (o *outbox) failed(tx *store.Tx, p *parcel, failure error) error {
 		return o.giveUp(tx, p, ReasonExpired, cause)
 	}
 	o.log.Warn("cannot send; trying again", "ref", p.turn, "chat", p.chat.ID, "in", wait, "maybeSent", advice.OutcomeUnknown, "error", cause)
-	return tx.Do(`UPDATE qtag_outbox SET attempts = attempts + 1, retry_at = $1, last_error = $2 WHERE id = $3`,
-		store.Millis(o.clock.Now().Add(wait)), cause, p.id)
+	return o.retryIn(tx, p, p.attempts+1, wait, cause)
+}
+
+func (o *outbox) retryIn(tx *store.Tx, p *parcel, attempts int, wait time.Duration, cause string) error {
+	return tx.Do(`UPDATE qtag_outbox SET attempts = $1, retry_at = $2, retry_in = $3, last_error = $4 WHERE id = $5`,
+		attempts, o.now()+wait.Milliseconds(), wait.Milliseconds(), cause, p.id)
 }
 
 func (o *outbox) giveUp(tx *store.Tx, p *parcel, reason Reason, cause string) error {

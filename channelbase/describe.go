@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"qtag/internal/markdown"
+	"qtag/store"
 )
 
 // maxListed is how many turns /who shows.
@@ -27,17 +28,12 @@ func showHelp(ctx context.Context, call *Invocation) error {
 
 func showStatus(ctx context.Context, call *Invocation) error {
 	c := call.channel
-	pending, err := c.env.pending(c.env.db.Read(ctx), call.Room.ID)
-	if err != nil {
-		return err
-	}
-	running := 0
-	for _, e := range pending {
-		if e.state == StateRunning {
-			running++
-		}
-	}
-	undelivered, err := c.env.records.Undelivered(ctx, c.env.name, call.Room.ID)
+	backlog, _, err := store.One(c.env.db.Read(ctx), func(row store.Row) (b Backlog, err error) {
+		err = row.Scan(&b.Running, &b.Waiting, &b.Undelivered)
+		return b, err
+	}, `SELECT COUNT(CASE WHEN state = 'running' THEN 1 END), COUNT(CASE WHEN state = 'waiting' THEN 1 END),
+			(SELECT COUNT(*) FROM qtag_outbox WHERE channel = $1 AND chat = $2 AND failed_at > 0)
+		FROM qtag_inbox WHERE channel = $1 AND chat = $2 AND finished_at = 0 AND origin <> 'command'`, c.env.name, call.Room.ID)
 	if err != nil {
 		return err
 	}
@@ -51,7 +47,7 @@ func showStatus(ctx context.Context, call *Invocation) error {
 	}
 	role := [...]Text{RoleMember: say.roleMember, RoleOperator: say.roleOperator, RoleAdmin: say.roleAdmin}[min(call.Role, RoleAdmin)]
 	return call.Reply(ctx, Lines(
-		say.statusRoom.With(running, len(pending)-running, len(undelivered)),
+		say.statusRoom.With(backlog.Running, backlog.Waiting, backlog.Undelivered),
 		say.statusModes.With(c.Scope(), c.Settings(call.Room.Chat).DispatchMode, c.env.terms().ApprovalMode),
 		say.statusYou.With(markdown.Code(string(call.Sender.ID)), role),
 		usage))
@@ -81,7 +77,7 @@ func showWho(ctx context.Context, call *Invocation) error {
 		if e.state == StateRunning {
 			line = say.whoRunning
 		}
-		lines = append(lines, line.With(describeTask(&e.Turn), e.ID, c.env.clock.Since(e.QueuedAt).Round(time.Second)))
+		lines = append(lines, line.With(c.env.describeTask(&e.Turn), e.ID, c.env.clock.Since(e.QueuedAt).Round(time.Second)))
 	}
 	switch {
 	case len(pending) == 0:
@@ -95,4 +91,30 @@ func showWho(ctx context.Context, call *Invocation) error {
 // Markdown returns the member's name, or failing that their id, as inert text.
 func (m Member) Markdown() string {
 	return markdown.Escape(markdown.Excerpt(cmp.Or(strings.TrimSpace(m.Name), string(m.ID), "?"), 40))
+}
+
+// describeOwner says whose a turn is, as markdown.
+func describeOwner(turn *Turn) Text {
+	if !turn.Attended() {
+		return say.unaskedTask
+	}
+	var names []string
+	for _, sender := range turn.Senders() {
+		names = append(names, sender.Markdown())
+	}
+	return Verbatim(strings.Join(names, ", "))
+}
+
+// describeTask says whose a turn is and how it starts, as markdown. It masks
+// first, since a secret that has been cut or escaped would not be found.
+func (e *env) describeTask(turn *Turn) Text {
+	words := turn.Requests[0].Text
+	if turn.Label != "" {
+		words = turn.Label
+	}
+	owner := describeOwner(turn)
+	if turn.Origin == OriginCommand {
+		owner = Verbatim(turn.Requester().Markdown())
+	}
+	return say.task.With(markdown.Escape(markdown.Excerpt(e.masker.Mask(words), 40)), owner)
 }

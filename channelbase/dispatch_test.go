@@ -13,6 +13,7 @@ import (
 	"qtag/channelbase"
 	"qtag/channelbase/channeltest"
 	"qtag/router"
+	"qtag/store"
 )
 
 func TestMembersShareASessionAndTakeTurns(t *testing.T) {
@@ -140,5 +141,51 @@ func TestAWaitForAPersonCostsNeitherAPlaceNorTime(t *testing.T) {
 		assert.Contains(t, h.Next(ops), "ran out of time after 30m")
 		assert.Equal(t, "failed timed_out", fate(h, late))
 		assert.Equal(t, "next", h.Next(ops))
+	})
+}
+
+func TestRoomsTakeTurnsAtASinglePlace(t *testing.T) {
+	scenario(t, all(limit(1), eachAlone), func(t *testing.T, h *harness) {
+		for i := range 10 {
+			for _, chat := range []channelbase.Chat{ops, dev} {
+				h.Say(chat, channelbase.UserID(fmt.Sprint("user", i)), "work 10s say x")
+				synctest.Wait()
+			}
+		}
+		began := time.Now()
+		h.Ask(channeltest.Group("quiet"), "bob", "say quiet")
+		assert.Equal(t, 30*time.Second, time.Since(began))
+	})
+}
+
+// A message that is judged while its route is idle may be claimed in the very
+// commit that ends another turn there.
+func TestATurnThatEndsDoesNotTakeItsSuccessorWithIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		judging, committing := make(chan struct{}), make(chan struct{})
+		h := channeltest.Start(t, func(_ *harness, config *channelbase.Config) {
+			withHooks(channelbase.Hooks{Admit: func(_ context.Context, turn *channelbase.Turn) error {
+				if turn.Attended() {
+					<-judging
+				}
+				return nil
+			}})(config)
+			config.ApprovalMode = channelbase.ModeYolo
+		})
+		h.Agent.Play(obey)
+		message := h.Message(ops, "alice", "say member")
+		go func() { assert.NoError(t, h.Channel.HandleInbound(t.Context(), message)) }()
+		synctest.Wait()
+		_, err := h.Channel.QueueProactive(t.Context(), channelbase.ProactiveTurn{Chat: ops, Prompt: "work 1s say job"})
+		require.NoError(t, err)
+		synctest.Wait()
+		go func() {
+			assert.NoError(t, h.Config.Store.Write(t.Context(), func(*store.Tx) error { <-committing; return nil }))
+		}()
+		time.Sleep(2 * time.Second)
+		close(judging)
+		synctest.Wait()
+		close(committing)
+		assert.Equal(t, []string{"job", "member"}, posted(h, ops))
 	})
 }

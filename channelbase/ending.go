@@ -47,13 +47,13 @@ func (r *runner) faulted(turn *Turn, err error) (end ending) {
 	case refused:
 		return ending{Outcome{State: StateCancelled, Reason: refusal.Reason, Detail: refusal.Text.EN, Until: refusal.Until}, refusal.Text}
 	case errors.Is(err, errTimedOut):
-		return failed(ReasonTimedOut, say.timedOut.With(describeTask(turn), r.terms().TurnTimeout, retry, turn.ID))
+		return failed(ReasonTimedOut, say.timedOut.With(r.describeTask(turn), r.terms().TurnTimeout, retry, turn.ID))
 	case errors.Is(err, ErrAgentUnusable):
-		end = failed(ReasonAgentUnusable, say.agentUnusable.With(describeTask(turn), retry, turn.ID))
+		end = failed(ReasonAgentUnusable, say.agentUnusable.With(r.describeTask(turn), retry, turn.ID))
 	case agent:
-		end = failed(ReasonAgentError, say.agentFailed.With(describeTask(turn), retry, turn.ID))
+		end = failed(ReasonAgentError, say.agentFailed.With(r.describeTask(turn), retry, turn.ID))
 	default:
-		end = failed(ReasonError, say.failed.With(describeTask(turn), retry, turn.ID))
+		end = failed(ReasonError, say.failed.With(r.describeTask(turn), retry, turn.ID))
 	}
 	end.Detail = err.Error()
 	return end

@@ -11,6 +11,7 @@ import (
 
 	"github.com/jonboulle/clockwork"
 
+	"qtag/internal/guard"
 	"qtag/internal/lanes"
 	"qtag/internal/secret"
 	"qtag/router"
@@ -103,7 +104,7 @@ func (e *env) home(room Room) Room {
 }
 
 func (e *env) access(ctx context.Context, chat Chat, member UserID) (access Access, err error) {
-	err = safely(func() error {
+	err = guard.Call(func() error {
 		access, err = e.terms().Policy.Access(ctx, Visit{Chat: chat, Member: member, Standing: standing{e.db, e.name}})
 		return err
 	})

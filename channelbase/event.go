@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"qtag/internal/guard"
 	"qtag/store"
 )
 
@@ -16,7 +17,7 @@ const (
 	EventRequested   EventKind = "task.requested"  // Turn
 	EventStarted     EventKind = "task.started"    // Turn; once for each run
 	EventFinished    EventKind = "task.finished"   // Turn, Outcome, Reason
-	EventCommand     EventKind = "command.run"     // Detail is its name
+	EventCommand     EventKind = "command.run"     // Detail is its name; Reason if it was refused or failed
 	EventDecided     EventKind = "tool.decided"    // Turn, Tool, Decision, Reason
 	EventToolCalled  EventKind = "tool.called"     // Turn, Tool
 	EventUsage       EventKind = "usage.reported"  // Turn, Usage
@@ -82,7 +83,7 @@ func (e *env) report(tx *store.Tx, event Event) {
 
 func (e *env) record(tx *store.Tx, event Event) error {
 	for _, record := range e.recorders {
-		if err := safely(func() error { return record(tx, event) }); err != nil {
+		if err := guard.Call(func() error { return record(tx, event) }); err != nil {
 			return hookError{err}
 		}
 	}
@@ -125,7 +126,7 @@ func (e *env) notify(event Event) {
 		if hooks.Observe == nil {
 			continue
 		}
-		if err := safely(func() error { hooks.Observe(event); return nil }); err != nil {
+		if err := guard.Call(func() error { hooks.Observe(event); return nil }); err != nil {
 			e.log.Error("an Observe hook failed", "event", event.Kind, "error", err)
 		}
 	}

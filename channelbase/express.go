@@ -11,7 +11,7 @@ import (
 
 // reserve readies such a turn before it is stored, or returns nil if it must
 // queue. The caller then calls startReserved, and settleReserved after the write.
-func (r *runner) reserve(ctx context.Context, turn *Turn) *RunningTurn {
+func (r *runner) reserve(ctx context.Context, turn *Turn) (reserved *RunningTurn) {
 	r.mu.Lock()
 	taking := r.taking
 	r.mu.Unlock()
@@ -22,8 +22,12 @@ func (r *runner) reserve(ctx context.Context, turn *Turn) *RunningTurn {
 	if !free {
 		return nil
 	}
+	defer func() {
+		if reserved == nil { // after a panic too
+			release()
+		}
+	}()
 	if r.admit(ctx, turn) != nil { // the queue asks again, and reports it
-		release()
 		return nil
 	}
 	return r.newRunningTurn(turn, release)

@@ -2,9 +2,8 @@ package channelbase
 
 import (
 	"context"
-	"fmt"
-	"runtime/debug"
 
+	"qtag/internal/guard"
 	"qtag/store"
 )
 
@@ -57,19 +56,9 @@ func (e *env) admit(ctx context.Context, turn *Turn) error {
 		if hooks.Admit == nil {
 			continue
 		}
-		if err := safely(func() error { return hooks.Admit(ctx, turn) }); err != nil {
+		if err := guard.Call(func() error { return hooks.Admit(ctx, turn) }); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// safely turns a panic in a host's code into an error.
-func safely(call func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
-	return call()
 }

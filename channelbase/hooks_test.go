@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -217,5 +218,49 @@ func TestWhatABridgeKeepsPrivateNeedsNoSetting(t *testing.T) {
 			return nil
 		})
 		assert.Contains(t, h.Ask(ops, "alice", "hi"), "[redacted] private_path")
+	})
+}
+
+// fragile is a policy with a bug.
+type fragile struct {
+	channelbase.Rules
+	broken *atomic.Bool
+}
+
+func (f fragile) Settings(chat channelbase.Chat) channelbase.RoomSettings {
+	if chat.ID == ops.ID && f.broken.Load() {
+		panic("boom")
+	}
+	return f.Rules.Settings(chat)
+}
+
+func TestAPanicInThePolicyCostsOnlyTime(t *testing.T) {
+	policy := fragile{open, new(atomic.Bool)}
+	scenario(t, func(config *channelbase.Config) { config.Policy = policy }, func(t *testing.T, h *harness) {
+		h.Say(ops, "alice", "work 1m say a")
+		h.Say(ops, "alice", "say b")
+		synctest.Wait()
+		policy.broken.Store(true)
+		assert.Error(t, h.Channel.HandleInbound(t.Context(), h.Message(ops, "alice", "say c")))
+		h.Agent.Die()
+		time.Sleep(10 * time.Second)
+		assert.Equal(t, "d", h.Ask(dev, "bob", "say d"))
+		policy.broken.Store(false)
+		time.Sleep(5 * time.Minute)
+		assert.Equal(t, []string{"a", "b"}, posted(h, ops))
+	})
+}
+
+type panickingAdapter struct{ *channeltest.Platform }
+
+func (panickingAdapter) Run(context.Context, channelbase.Inbox) error { panic("boom") }
+
+func TestAPanicInTheAdapterEndsOnlyItsChannel(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, h *harness) {
+		config := h.Config
+		config.Name, config.Adapter = "other", panickingAdapter{channeltest.NewPlatform()}
+		other, err := channelbase.New(t.Context(), config)
+		require.NoError(t, err)
+		assert.ErrorContains(t, other.Run(t.Context()), "boom")
 	})
 }

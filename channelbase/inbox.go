@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync/atomic"
 
 	"github.com/google/uuid"
 
+	"qtag/internal/guard"
 	"qtag/store"
 )
 
@@ -38,7 +40,9 @@ func (in *inbox) CountCall() { in.outbox.calls.add() }
 func (in *inbox) ReportLink(problem error) { in.link.Store(&problem) }
 
 func (in *inbox) HandleInbound(ctx context.Context, message Inbound) error {
-	return in.receive(ctx, messageKey(cmp.Or(message.ID, MessageID(uuid.NewString()))), message)
+	return guard.Call(func() error {
+		return in.receive(ctx, messageKey(cmp.Or(message.ID, MessageID(uuid.NewString()))), message)
+	})
 }
 
 func (in *inbox) receive(ctx context.Context, key string, message Inbound) error {
@@ -173,7 +177,21 @@ func (in *inbox) refuse(tx *store.Tx, a arrival) (err error) {
 	if reply.IsZero() {
 		return nil
 	}
+	if told, err := in.beingTold(tx, a); told || err != nil {
+		return err
+	}
 	return in.outbox.add(tx, a.turn.letter(purposeReply, reply))
+}
+
+// beingTold reports whether a room is past its pace with the same refusal still
+// on its way to this sender. Refusals go first, so more would bury its answers.
+func (in *inbox) beingTold(r store.Reader, a arrival) (bool, error) {
+	if in.outbox.pacer.chatDelay(a.Chat.ID) <= 0 {
+		return false, nil
+	}
+	refused, err := store.All(r, scanEntry, selectEntry+`WHERE reason = $1 AND id IN
+		(SELECT turn FROM qtag_outbox WHERE channel = $2 AND chat = $3 AND failed_at = 0 AND priority = 0)`, a.refusal.Reason, in.name, a.Chat.ID)
+	return slices.ContainsFunc(refused, func(e *entry) bool { return e.Requester().ID == a.Sender.ID }), err
 }
 
 // shortened bounds a quote, which its sender could not have made shorter.

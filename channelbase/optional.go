@@ -22,6 +22,10 @@ type Reactor interface {
 type CardPoster interface {
 	// PostCard returns whatever UpdateCard will need. message.Key names the card
 	// in a [Click], and message.Text is empty.
+	//
+	// A card whose outcome is unknown must still be closed. So return its handle
+	// even with an error, if that is known; if not, PostCard is called again with
+	// the same key, and should show no second card.
 	PostCard(ctx context.Context, message Outgoing, card Card) (handle string, err error)
 	// UpdateCard replaces all that the card shows, perhaps after a restart. Any
 	// error but a permanent [*SendError] just skips a frame.

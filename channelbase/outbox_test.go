@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/jonboulle/clockwork"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -176,5 +178,52 @@ func TestTheReactionShowsFromTwoSecondsUntilTheAnswer(t *testing.T) {
 		assert.False(t, reacted(3*time.Second, h.Say(ops, "alice", "work 5s say e")), "half of the quota is spent")
 		time.Sleep(31 * 24 * time.Hour)
 		assert.True(t, reacted(3*time.Second, h.Say(ops, "alice", "work 5s say f")), "a new month")
+	})
+}
+
+func TestMessagesThatComeTogetherEachGetTheirReaction(t *testing.T) {
+	paced := func(config *channelbase.Config) { config.SendRate = &channelbase.SendRate{PerSecond: 15} }
+	scenario(t, all(paced, withSettings(settings{Progress: channelbase.ProgressReaction})), func(t *testing.T, h *harness) {
+		messages := []channelbase.MessageID{h.Say(ops, "alice", "work 1m say a"), h.Say(ops, "bob", "say b"), h.Say(dev, "bob", "work 1m say c")}
+		time.Sleep(3 * time.Second)
+		for _, message := range messages {
+			assert.True(t, h.Platform.Reacted(message))
+		}
+	})
+}
+
+func TestOneSendersRefusalsDoNotBuryARoomsAnswers(t *testing.T) {
+	paced := func(config *channelbase.Config) { config.SendRate = &channelbase.SendRate{PerChatPerMinute: 20} }
+	scenario(t, paced, func(t *testing.T, h *harness) {
+		for range 100 {
+			h.Say(ops, "mallory", " ")
+			synctest.Wait()
+		}
+		h.Say(ops, "bob", " ")
+		h.Say(ops, "alice", "say a")
+		time.Sleep(time.Minute)
+		said := posted(h, ops)
+		require.Len(t, said, 23)
+		assert.Equal(t, "a", said[22])
+	})
+}
+
+// shifted is a wall clock that can be set, while its timers run on.
+type shifted struct {
+	clockwork.Clock
+	by atomic.Int64
+}
+
+func (s *shifted) Now() time.Time { return s.Clock.Now().Add(time.Duration(s.by.Load())) }
+
+func TestAClockThatIsSetBackDelaysNoRetry(t *testing.T) {
+	clock := &shifted{Clock: clockwork.NewRealClock()}
+	scenario(t, func(config *channelbase.Config) { config.Clock = clock }, func(t *testing.T, h *harness) {
+		h.Platform.FailSends(func(channelbase.Outgoing) error { return errors.New("away") })
+		h.Say(ops, "alice", "say a")
+		synctest.Wait()
+		clock.by.Store(int64(-30 * time.Minute))
+		h.Platform.FailSends(nil)
+		assert.Equal(t, "a", h.Ask(ops, "alice", "say b"))
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"qtag/internal/guard"
 	"qtag/internal/markdown"
 	"qtag/store"
 )
@@ -25,6 +26,7 @@ func (c ToolCall) Summary() string {
 // summary masks before it shortens, since half a secret would not be found.
 func (t *RunningTurn) summary(call ToolCall) string {
 	call.Command, call.Title = t.env.masker.Mask(call.Command), t.env.masker.Mask(call.Title)
+	call.Paths = []string{t.env.masker.Mask(strings.Join(call.Paths, " "))}
 	return call.Summary()
 }
 
@@ -67,7 +69,7 @@ func (t *RunningTurn) consult(ctx context.Context, request PermissionRequest) (d
 		if hooks.Permit == nil {
 			continue
 		}
-		err := safely(func() (err error) {
+		err := guard.Call(func() (err error) {
 			decision, err = hooks.Permit(ctx, t, request)
 			return err
 		})

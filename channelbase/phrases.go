@@ -9,7 +9,7 @@ var say = struct {
 	stop, cardStopped, cardSeeBelow, cardVoid                                               Text
 	toolDenied, privatePath, noApprover, notApproved                                        Text
 	commandInterrupted, commandFailed, notOperator, notYours, confirmClear, cleared         Text
-	cancelled, whichTurn, nothingToCancel, retrying, nothingToRetry                         Text
+	cancelled, whichTurn, nothingToCancel, retrying, whichRetry, nothingToRetry             Text
 	helpIntro, helpEntry, helpAgent                                                         Text
 	helpHelp, helpStatus, helpWho, helpClear, helpCancel, helpRetry                         Text
 	statusRoom, statusModes, statusYou, statusCalls, statusQuota                            Text
@@ -66,6 +66,7 @@ var say = struct {
 	whichTurn:       Text{"Several tasks are under way. See `%s`, then name one, as in `%s %s`.", "有多个任务正在进行。请先用 `%s` 查看，再指定一个，例如 `%s %s`。"},
 	nothingToCancel: Text{"There is nothing to cancel.", "没有可取消的任务。"},
 	retrying:        Text{"Running %s again.", "正在重新执行%s。"},
+	whichRetry:      Text{"Which one? Send `%[1]s %[3]s` for %[2]s, or `%[1]s %[5]s` for %[4]s.", "要重试哪一个？发送 `%[1]s %[3]s` 重试%[2]s，或发送 `%[1]s %[5]s` 重试%[4]s。"},
 	nothingToRetry:  Text{"There is nothing to retry.", "没有可重试的任务。"},
 
 	helpIntro:  Text{"Mention me with a request and I will work on it. I answer these commands at once:", "@我并说明需求，我就会处理。以下命令会立即响应："},

@@ -133,7 +133,7 @@ func (p ProactiveTurn) check(caps Capabilities) error {
 // first one's id, even if the room has filled up since.
 func (c *ChannelBase) enqueue(tx *store.Tx, key string, turn *Turn) (TurnID, error) {
 	e := c.env
-	id, seen, err := store.One(tx, store.Column[TurnID], `SELECT id FROM qtag_inbox WHERE channel = $1 AND dedupe_key = $2`, e.name, key)
+	id, seen, err := e.findKey(tx, key)
 	if seen || err != nil {
 		return id, err
 	}

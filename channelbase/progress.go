@@ -3,11 +3,13 @@ package channelbase
 import (
 	"context"
 	"encoding/json"
+	"math/rand/v2"
 	"sync"
 	"time"
 
 	"github.com/jonboulle/clockwork"
 
+	"qtag/internal/guard"
 	"qtag/internal/lanes"
 	"qtag/store"
 )
@@ -16,6 +18,8 @@ const (
 	// progressDelay spares a quick turn the platform calls.
 	progressDelay   = 2 * time.Second
 	progressTimeout = 10 * time.Second
+	firstPutOff     = 100 * time.Millisecond
+	maxPutOffs      = 5
 )
 
 // progress puts a reaction on a message that has waited or worked for a while,
@@ -36,8 +40,10 @@ type mark struct {
 	Handle  string    `json:"handle,omitempty"`
 
 	timer clockwork.Timer
-	shown bool // used by its lane alone
 	over  bool
+	// These are used by its lane alone.
+	shown   bool
+	putOffs int
 }
 
 func newProgress(e *env, o *outbox) *progress {
@@ -126,7 +132,7 @@ func (p *progress) step(ctx context.Context, id TurnID, _ <-chan struct{}) (more
 		delete(p.marks, id)
 	}
 	p.mu.Unlock()
-	err := safely(func() error {
+	err := guard.Call(func() error {
 		switch {
 		case over && m.shown:
 			return p.hide(ctx, id, m)
@@ -148,6 +154,7 @@ func (p *progress) show(ctx context.Context, id TurnID, m *mark) (err error) {
 		return err
 	}
 	if !p.outbox.sparesCall(m.Chat.ID) {
+		p.putOff(m)
 		return nil
 	}
 	call, cancel := context.WithTimeout(ctx, progressTimeout)
@@ -160,8 +167,22 @@ func (p *progress) show(ctx context.Context, id TurnID, m *mark) (err error) {
 	if err != nil {
 		return err
 	}
-	_, err = p.db.Exec(ctx, `INSERT INTO qtag_marks (turn, channel, chat, body) VALUES ($1, $2, $3, $4)`, id, p.name, m.Chat.ID, string(body))
+	_, err = p.db.Exec(context.WithoutCancel(ctx), `INSERT INTO qtag_marks (turn, channel, chat, body) VALUES ($1, $2, $3, $4)`, id, p.name, m.Chat.ID, string(body))
 	return err
+}
+
+// putOff asks again soon: messages that came together want their calls together.
+func (p *progress) putOff(m *mark) {
+	if m.putOffs == maxPutOffs || p.outbox.calls.scarce() {
+		return
+	}
+	pause := firstPutOff << m.putOffs
+	m.putOffs++
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !m.over {
+		m.timer.Reset(pause + rand.N(pause))
+	}
 }
 
 func (p *progress) hide(ctx context.Context, id TurnID, m *mark) error {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"qtag/router"
 	"qtag/store"
@@ -19,20 +20,21 @@ type entry struct {
 	sideEffects bool
 	isolated    bool
 	checkpoint  string
+	finishedAt  time.Time
 }
 
-const selectEntry = `SELECT id, state, reason, runs, side_effects, isolated, checkpoint, created_at, body FROM qtag_inbox `
+const selectEntry = `SELECT id, state, reason, runs, side_effects, isolated, checkpoint, created_at, finished_at, body FROM qtag_inbox `
 
 func scanEntry(row store.Row) (*entry, error) {
 	var (
-		e       entry
-		created int64
-		body    []byte
+		e                 entry
+		created, finished int64
+		body              []byte
 	)
-	if err := row.Scan(&e.ID, &e.state, &e.reason, &e.runs, &e.sideEffects, &e.isolated, &e.checkpoint, &created, &body); err != nil {
+	if err := row.Scan(&e.ID, &e.state, &e.reason, &e.runs, &e.sideEffects, &e.isolated, &e.checkpoint, &created, &finished, &body); err != nil {
 		return nil, err
 	}
-	e.QueuedAt = store.Time(created)
+	e.QueuedAt, e.finishedAt = store.Time(created), store.Time(finished)
 	if err := json.Unmarshal(body, &e.Turn); err != nil {
 		return nil, fmt.Errorf("stored turn %s: %w", e.ID, err)
 	}
@@ -45,6 +47,10 @@ func messageKey(id MessageID) string { return "m:" + store.Text(string(id)) }
 func proactiveKey(key string) string { return "p:" + store.Text(key) }
 func clickKey(id string) string      { return "c:" + store.Text(id) }
 func retryKey(id TurnID) string      { return "r:" + id.String() }
+
+func (e *env) findKey(r store.Reader, key string) (id TurnID, seen bool, err error) {
+	return store.One(r, store.Column[TurnID], `SELECT id FROM qtag_inbox WHERE channel = $1 AND dedupe_key = $2`, e.name, key)
+}
 
 // insert stores a turn and sets its ID, unless its key has been seen.
 func (e *env) insert(tx *store.Tx, key string, turn *Turn, state State, reason Reason) (fresh bool, err error) {
@@ -109,9 +115,16 @@ func (e *env) followers(r store.Reader, head *entry, take func(*entry) bool) (en
 	return entries, err
 }
 
-// pending returns a room's running and waiting turns, oldest first.
+// pending returns a room's running and waiting turns, oldest first, without their
+// payloads, which could come to 400 MiB.
 func (e *env) pending(r store.Reader, chat ChatID) ([]*entry, error) {
-	return store.All(r, scanEntry, selectEntry+`WHERE channel = $1 AND chat = $2 AND finished_at = 0 AND origin <> 'command' ORDER BY id`, e.name, chat)
+	return store.All(r, func(row store.Row) (*entry, error) {
+		e, err := scanEntry(row)
+		if err == nil {
+			e.Requests[0].Payload = ""
+		}
+		return e, err
+	}, selectEntry+`WHERE channel = $1 AND chat = $2 AND finished_at = 0 AND origin <> 'command' ORDER BY id`, e.name, chat)
 }
 
 // errOvertaken says that an entry changed, by a /cancel say, after it was read.

@@ -1,10 +1,8 @@
 package channelbase
 
 import (
-	"cmp"
 	"context"
 
-	"qtag/router"
 	"qtag/store"
 )
 
@@ -18,7 +16,7 @@ func (r *runner) recover(ctx context.Context, e *entry) error {
 		if r.on(e.Route) != nil { // not cut short, but only just claimed
 			return errOvertaken
 		}
-		retry, task := r.channel.CommandName("retry"), describeTask(&e.Turn)
+		retry, task := r.channel.CommandName("retry"), r.describeTask(&e.Turn)
 		switch {
 		case e.reason != "":
 			return r.conclude(tx, &e.Turn, ending{Outcome: Outcome{State: StateCancelled, Reason: e.reason}})
@@ -34,35 +32,4 @@ func (r *runner) recover(ctx context.Context, e *entry) error {
 		tx.AfterCommit(func() { r.log.Info("running an interrupted turn again", "ref", e.ID, "run", e.runs+1) })
 		return changeOne(tx, `UPDATE qtag_inbox SET state = 'waiting', checkpoint = '' WHERE id = $1 AND reason = ''`, e.ID)
 	})
-}
-
-// cancelEntry ends a waiting turn, or tells a running one to end. That is stored,
-// so a crash in between does not bring the turn back.
-func (r *runner) cancelEntry(tx *store.Tx, e *entry, by Member) error {
-	if err := r.owner.wake(tx, nudge{e.Room.ID, e.ID}, func() { r.interrupt(e.Route, e.ID) }); err != nil {
-		return err
-	}
-	if e.state == StateWaiting {
-		return r.conclude(tx, &e.Turn, ending{Outcome: Outcome{
-			State: StateCancelled, Reason: ReasonCancelled, Detail: "by " + cmp.Or(string(by.ID), "the host"),
-		}})
-	}
-	return tx.Do(`UPDATE qtag_inbox SET reason = $1 WHERE id = $2`, ReasonCancelled, e.ID)
-}
-
-// interrupt cancels a turn if it is the one running on a route.
-func (r *runner) interrupt(route router.Key, id TurnID) {
-	if turn := r.on(route); turn != nil && turn.ID == id {
-		turn.Cancel(&Refusal{Reason: ReasonCancelled})
-	}
-}
-
-// Cancel ends one of the channel's turns, waiting or running, as part of a
-// write. The room is not told. A turn that is over is left as it is.
-func (c *ChannelBase) Cancel(tx *store.Tx, id TurnID, by Member) error {
-	e, found, err := store.One(tx, scanEntry, selectEntry+`WHERE id = $1 AND channel = $2 AND finished_at = 0 AND origin <> 'command'`, id, c.env.name)
-	if !found {
-		return err
-	}
-	return c.runner.cancelEntry(tx, e, by)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"qtag/channelbase"
 	"qtag/channelbase/channeltest"
@@ -83,20 +84,6 @@ func TestWhetherAnInterruptedTurnRunsAgain(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestRetryRunsAnInterruptedTurnOnceAsItsSender(t *testing.T) {
-	scenario(t, all(withHooks(allowAll), adaInCharge), func(t *testing.T, h *harness) {
-		h.Say(ops, "alice", "run deploy work 5s say done")
-		crash(h)
-		assert.Contains(t, h.Next(ops), "`/retry`")
-		assert.Contains(t, h.Ask(ops, "bob", "/retry"), "only an operator")
-		assert.Contains(t, h.Ask(dev, "ada", "/retry T1"), "nothing to retry")
-		assert.Contains(t, h.Ask(ops, "ada", "/retry"), "again")
-		assert.Contains(t, h.Ask(ops, "alice", "/retry"), "nothing to retry")
-		assert.Equal(t, "done", h.Next(ops))
-		assert.Equal(t, prompts(h)[0], prompts(h)[1])
-	})
 }
 
 func TestAPromptThatKillsTheAgentFailsAlone(t *testing.T) {
@@ -198,5 +185,50 @@ func TestAnAgentThatIsNotSetUpFailsAtOnceAndSaysSo(t *testing.T) {
 		h.Agent.FailOpens(func(channelbase.SessionSpec) error { return channelbase.ErrAgentUnusable })
 		assert.Equal(t, "failed agent_unusable", fate(h, h.Say(ops, "alice", "say a")))
 		assert.Contains(t, h.Next(ops), "not set up")
+	})
+}
+
+func TestACallThatReusesAnIDIsAnotherCall(t *testing.T) {
+	for _, id := range []string{"call_0", ""} {
+		scenario(t, nil, func(t *testing.T, h *harness) {
+			h.Agent.Play(func(ctx context.Context, turn *channeltest.Turn) error {
+				for _, kind := range []channelbase.ToolKind{channelbase.ToolRead, channelbase.ToolEdit} {
+					turn.Text("Next, " + string(kind))
+					turn.Tool(channelbase.ToolCall{ID: id, Kind: kind, Status: channelbase.ToolRunning})
+					turn.Tool(channelbase.ToolCall{ID: id, Kind: kind, Status: channelbase.ToolCompleted})
+				}
+				turn.Text("Done")
+				turn.Tool(channelbase.ToolCall{ID: id, Kind: channelbase.ToolOther, Status: channelbase.ToolCompleted}) // told twice
+				turn.Work(ctx, time.Second)
+				turn.Text(".")
+				return nil
+			})
+			assert.Equal(t, "Done.", h.Ask(ops, "alice", "go"))
+			message := h.Say(ops, "alice", "go")
+			crash(h)
+			assert.Equal(t, "interrupted side_effects", fate(h, message))
+		})
+	}
+}
+
+func TestAFullAgentGivesUpAnotherChannelsIdleSession(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, h *harness) {
+		h.Ask(ops, "alice", "say a")
+		h.Agent.FailOpens(func(channelbase.SessionSpec) error {
+			if h.Agent.OpenSessions() > 0 {
+				return channelbase.ErrSessionLimit
+			}
+			return nil
+		})
+		config := h.Config
+		config.Name, config.Adapter = "other", channeltest.NewPlatform()
+		other, err := channelbase.New(t.Context(), config)
+		require.NoError(t, err)
+		h.Go(other.Run)
+		began := time.Now()
+		outcome, err := other.DispatchProactive(t.Context(), channelbase.ProactiveTurn{Chat: dev, Prompt: "say b"})
+		require.NoError(t, err)
+		assert.Equal(t, "b", outcome.Answer)
+		assert.LessOrEqual(t, time.Since(began), time.Second)
 	})
 }

@@ -2,7 +2,6 @@ package channelbase
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
@@ -85,7 +84,7 @@ func (r *runner) enqueued(tx *store.Tx, turn *Turn, reserved *RunningTurn) error
 // arrived is the owner's part in that.
 func (r *runner) arrived(turn *Turn, settings RoomSettings, started *RunningTurn) {
 	r.progress.queued(turn, settings.Progress)
-	if turn.Attended() && settings.DispatchMode == DispatchSteer {
+	if turn.Attended() && turn.RetryOf == 0 && settings.DispatchMode == DispatchSteer {
 		r.steer(turn)
 	}
 	if len(turn.Requests[0].Attachments) > 0 {
@@ -97,15 +96,6 @@ func (r *runner) arrived(turn *Turn, settings RoomSettings, started *RunningTurn
 		}
 		return r.advance(ctx, &entry{Turn: *turn, state: StateWaiting})
 	})
-}
-
-// steer cancels the sender's own running turn. One that the agent has not heard
-// yet is left to run, or its message would be lost rather than amended.
-func (r *runner) steer(next *Turn) {
-	turn := r.on(next.Route)
-	if turn != nil && turn.ID < next.ID && turn.Attended() && turn.Room.ID == next.Room.ID && turn.belongsTo(next.Requester().ID) && turn.prompted.Load() {
-		turn.Cancel(&Refusal{Reason: ReasonSteered})
-	}
 }
 
 func (r *runner) on(route router.Key) *RunningTurn {
@@ -207,42 +197,6 @@ func (r *runner) afterCommands(ctx context.Context, chat ChatID) {
 	}
 }
 
-// collect adds the messages that wait behind head to it, and returns their entries.
-func (r *runner) collect(head *entry) ([]*entry, error) {
-	mergeable := func(e *entry) bool {
-		return e.Attended() && e.runs == 0 && e.Room.ID == head.Room.ID && e.Thread == head.Thread && r.agentCommand(&e.Turn) == ""
-	}
-	if r.settings(head.Room.Chat).DispatchMode != DispatchCollect || !mergeable(head) {
-		return nil, nil
-	}
-	size := len(head.Requests[0].Text)
-	return r.followers(r.read(), head, func(next *entry) bool {
-		if size += len(next.Requests[0].Text); size > MaxTextBytes || !mergeable(next) {
-			return false
-		}
-		head.Requests = append(head.Requests, next.Requests...)
-		return true
-	})
-}
-
-// merge stores what collect did, so that a merged turn is one row from then on.
-func (r *runner) merge(tx *store.Tx, turn *Turn, merged []*entry) error {
-	if len(merged) == 0 {
-		return nil
-	}
-	for _, e := range merged {
-		if err := r.close(tx, Outcome{Turn: e.ID, State: StateMerged, Detail: "part of " + turn.ID.String()}); err != nil {
-			return err
-		}
-		tx.AfterCommit(func() { r.progress.finished(e.ID) })
-	}
-	body, err := json.Marshal(turn)
-	if err != nil {
-		return err
-	}
-	return tx.Do(`UPDATE qtag_inbox SET body = $1 WHERE id = $2`, string(body), turn.ID)
-}
-
 // vet asks whether a turn may start now. A member passed the gates on arrival,
 // but a proactive turn may come from long ago.
 func (r *runner) vet(ctx context.Context, turn *Turn) error {
@@ -287,7 +241,9 @@ func (r *runner) enlist(tx *store.Tx, turn *RunningTurn) {
 
 func (r *runner) retire(turn *RunningTurn) {
 	r.mu.Lock()
-	delete(r.running, turn.Route)
+	if r.running[turn.Route] == turn { // its successor may have been claimed already
+		delete(r.running, turn.Route)
+	}
 	r.mu.Unlock()
 	turn.end()
 }

@@ -39,6 +39,7 @@ var schema = store.Schema{Name: "channelbase", Steps: []string{`
 		created_at BIGINT NOT NULL,
 		attempts   BIGINT NOT NULL DEFAULT 0,
 		retry_at   BIGINT NOT NULL DEFAULT 0,
+		retry_in   BIGINT NOT NULL DEFAULT 0,
 		failed_at  BIGINT NOT NULL DEFAULT 0,
 		last_error TEXT NOT NULL DEFAULT '',
 		body       TEXT NOT NULL

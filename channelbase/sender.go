@@ -71,6 +71,7 @@ type parcel struct {
 	purpose            purpose
 	post               string
 	createdAt, retryAt int64
+	retryIn            int64 // the whole wait that ends at retryAt
 	attempts           int
 	chat               Chat
 	replyHandle        string
@@ -84,13 +85,13 @@ func (o *outbox) next(r store.Reader, chat ChatID) (p *parcel, more bool, err er
 		}
 		p = &parcel{chat: Chat{ID: chat}}
 		var body []byte
-		err := row.Scan(&p.id, &p.turn, &p.purpose, &p.post, &p.createdAt, &p.retryAt, &p.attempts, &body,
+		err := row.Scan(&p.id, &p.turn, &p.purpose, &p.post, &p.createdAt, &p.retryAt, &p.retryIn, &p.attempts, &body,
 			&p.chat.Kind, &p.chat.Title, &p.chat.Peer, &p.replyHandle)
 		if err != nil {
 			return err
 		}
 		return json.Unmarshal(body, &p.part)
-	}, `SELECT o.id, o.turn, o.purpose, o.post, o.created_at, o.retry_at, o.attempts, o.body, r.kind, r.title, r.peer, r.reply_handle
+	}, `SELECT o.id, o.turn, o.purpose, o.post, o.created_at, o.retry_at, o.retry_in, o.attempts, o.body, r.kind, r.title, r.peer, r.reply_handle
 		FROM qtag_outbox o JOIN qtag_rooms r ON r.channel = o.channel AND r.chat = o.chat
 		WHERE o.channel = $1 AND o.chat = $2 AND o.failed_at = 0 ORDER BY o.priority, o.id LIMIT 2`, o.name, string(chat))
 	return p, more, err
@@ -125,7 +126,7 @@ func (o *outbox) wake(tx *store.Tx, chat ChatID) error {
 func (o *outbox) attempt(ctx context.Context, p *parcel, more bool, woken <-chan struct{}) (bool, error) {
 	chat := p.chat.ID
 	wait := time.Duration(p.retryAt-o.now()) * time.Millisecond
-	if wait > longestRetryAfter { // the clock has been set back
+	if wait.Milliseconds() > p.retryIn { // the clock has been set back
 		wait = 0
 	}
 	if wait = max(wait, o.pacer.chatDelay(chat)); wait > 0 {

@@ -6,13 +6,13 @@ import (
 	"sync"
 	"time"
 
+	"qtag/internal/guard"
 	"qtag/internal/lanes"
 	"qtag/router"
 	"qtag/store"
 )
 
 const (
-	sessionIdleLimit = 30 * time.Minute
 	// openAttempts, a second apart and doubling, outlast an agent's restart.
 	openAttempts = 6
 	closeTimeout = 10 * time.Second
@@ -88,7 +88,7 @@ func (ss *sessions) closeInAgent(ctx context.Context, bridge Bridge, id router.S
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 	defer cancel()
-	if err := safely(func() error { return bridge.Close(ctx, id) }); err != nil {
+	if err := guard.Call(func() error { return bridge.Close(ctx, id) }); err != nil {
 		ss.log.Warn("cannot close a session", "session", id, "error", err)
 	}
 }
@@ -139,9 +139,10 @@ func (ss *sessions) openInAgent(ctx context.Context, bridge Bridge, spec Session
 		switch {
 		case err == nil || ctx.Err() != nil || errors.Is(err, ErrSessionGone) || errors.Is(err, ErrAgentUnusable):
 			return id, err
-		case full && ss.closeOldest(ctx, ss.clock.Now()):
+		case full && ss.closeOldest(ctx):
 			continue
-		case full: // a running turn will free one; the turn's deadline bounds the wait
+		case full: // another channel or a running turn will free one; the turn's deadline bounds the wait
+			_ = ss.db.Write(ctx, func(tx *store.Tx) error { tx.Notify(topicAgentFull, ss.name); return nil }) // it is asked again
 		case attempt == openAttempts:
 			return "", err
 		default:
@@ -177,30 +178,4 @@ func (ss *sessions) clear(tx *store.Tx, route router.Key) error {
 	mark()               // for a bind later in this commit
 	tx.AfterCommit(mark) // for a turn that reads the route before it
 	return ss.router.Unbind(tx, route)
-}
-
-// closeOldest closes the longest idle session, if it was idle by a given time.
-func (ss *sessions) closeOldest(ctx context.Context, idleBy time.Time) bool {
-	ss.mu.Lock()
-	var oldest *session
-	for _, s := range ss.live {
-		if s.held == nil && !s.idleAt.After(idleBy) {
-			oldest, idleBy = s, s.idleAt
-		}
-	}
-	if oldest != nil {
-		oldest.held = make(chan struct{})
-	}
-	ss.mu.Unlock()
-	if oldest != nil {
-		ss.close(ctx, oldest)
-	}
-	return oldest != nil
-}
-
-func (ss *sessions) closeIdle(ctx context.Context, idleFor time.Duration) {
-	idleBy := ss.clock.Now().Add(-idleFor)
-	for closed := true; closed && ctx.Err() == nil; {
-		closed = ss.closeOldest(ctx, idleBy)
-	}
 }

@@ -7,8 +7,8 @@ import (
 )
 
 // slots caps the turns that run at once. A free place goes to members before
-// proactive turns, then to the room that has fewest running, then to whoever
-// has waited longest.
+// proactive turns, then to the room that has fewest running, then to each room
+// in turn.
 type slots struct {
 	mu        sync.Mutex
 	size      int
@@ -21,9 +21,10 @@ type slots struct {
 }
 
 type claimant struct {
-	chat     ChatID
-	attended bool
-	granted  chan struct{}
+	chat      ChatID
+	attended  bool
+	returning bool
+	granted   chan struct{}
 }
 
 func newSlots(size int) *slots {
@@ -45,6 +46,7 @@ func (s *slots) resize(size int) {
 // acquire waits for a place. A turn that comes back from a vote goes first.
 func (s *slots) acquire(ctx context.Context, turn *Turn, returning bool) (release func(), err error) {
 	c := newClaimant(turn)
+	c.returning = returning
 	queue := &s.proactive
 	if c.attended {
 		queue = &s.members
@@ -116,6 +118,18 @@ func (s *slots) grant() {
 		}
 		s.running[c.chat]++
 		close(c.granted)
+		sendBack(queue, c.chat)
+	}
+}
+
+// sendBack puts a room's other claimants last, so that rooms take turns.
+func sendBack(queue *list.List, chat ChatID) {
+	for e, left := queue.Front(), queue.Len(); left > 0; left-- {
+		next := e.Next()
+		if c := e.Value.(*claimant); c.chat == chat && !c.returning {
+			queue.MoveToBack(e)
+		}
+		e = next
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"qtag/internal/guard"
 	"qtag/internal/lanes"
 )
 
@@ -46,7 +47,7 @@ func (ss *streams) begin(t *RunningTurn, heard *transcript) {
 		if earlier != nil { // the run before this one
 			<-earlier
 		}
-		if err := safely(func() error { return ss.stream(t, heard) }); err != nil {
+		if err := guard.Call(func() error { return ss.stream(t, heard) }); err != nil {
 			ss.log.Info("cannot show progress", "ref", t.ID, "error", err)
 		}
 		ss.mu.Lock()
@@ -87,7 +88,7 @@ func (ss *streams) stream(t *RunningTurn, heard *transcript) error {
 		return nil
 	}
 	card, posted, err := ss.liveCard(ss.read(), t.ID.String()) // an earlier run's
-	if err != nil {
+	if err != nil || card.Unconfirmed {
 		return err
 	}
 	if !posted {

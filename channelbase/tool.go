@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"qtag/internal/guard"
 	"qtag/router"
 	"qtag/store"
 )
@@ -68,7 +69,7 @@ func (c *ChannelBase) CallTool(ctx context.Context, route router.Key, name strin
 		}
 	}
 	var failure error
-	if panicked := safely(func() error { output, failure = tool.Run(ctx, t, input); return nil }); panicked != nil {
+	if panicked := guard.Call(func() error { output, failure = tool.Run(ctx, t, input); return nil }); panicked != nil {
 		t.cancel(panicked)
 		return "", fmt.Errorf("tool %s failed (ref %s)", name, t.ID)
 	}

@@ -34,7 +34,7 @@ type transcript struct {
 
 	overflow  int // bytes dropped from the end of current
 	exchanged int
-	started   map[string]bool // by call id; false for one that is only announced
+	calls     map[string]callStage // by id
 	usage     Usage
 	stop      StopReason
 }
@@ -84,34 +84,55 @@ func (h *transcript) answer() string {
 
 // reachedModel reports whether the prompt is surely in the session's history.
 func (h *transcript) reachedModel() bool {
-	return h.stop != "" && h.stop != StopCancelled || h.started != nil || h.last != "" || len(h.current) > 0
+	return h.stop != "" && h.stop != StopCancelled || h.calls != nil || h.last != "" || len(h.current) > 0
 }
 
-// announce ends a stretch at the first news of a call.
-func (h *transcript) announce(call ToolCall) {
-	if _, known := h.started[call.ID]; known {
-		return
+// callStage is how far a tool call is known to have got.
+type callStage int
+
+const (
+	callUnknown callStage = iota
+	callAnnounced
+	callStarted
+	callOver
+)
+
+// advance notes news of a call, and reports whether that is the first of its
+// having started. The first news of all ends a stretch.
+func (h *transcript) advance(id string, status ToolStatus) (starts bool) {
+	stage := callStarted
+	switch status {
+	case ToolPending, "":
+		stage = callAnnounced
+	case ToolCompleted, ToolFailed:
+		stage = callOver
+	default:
 	}
-	if h.started == nil {
-		h.started = map[string]bool{}
+	before := h.calls[id]
+	if before == callOver && stage != callOver { // some models use an id again
+		before = callUnknown
 	}
-	h.started[call.ID] = false
-	h.endStretch()
+	if before == callUnknown {
+		h.endStretch()
+	}
+	if h.calls == nil {
+		h.calls = map[string]callStage{}
+	}
+	h.calls[id] = max(before, stage)
+	return before < callStarted && stage >= callStarted
 }
 
 func (h *transcript) Tool(call ToolCall) {
-	h.announce(call)
-	t := h.turn
+	t, starts := h.turn, h.advance(call.ID, call.Status)
 	h.mu.Lock()
 	h.tool = t.summary(call)
 	h.mu.Unlock()
-	if h.started[call.ID] || call.Status == ToolPending || call.Status == "" || t.channel.ownsTool(call.Name) {
+	if !starts || t.channel.ownsTool(call.Name) {
 		return
 	}
 	if call.Status == ToolFailed && t.wasDenied(call.ID) {
 		return
 	}
-	h.started[call.ID] = true
 	event := t.Event(EventToolCalled)
 	event.Tool = &call
 	h.store(event, call.Kind.HasSideEffects())
@@ -143,7 +164,7 @@ func (h *transcript) store(event Event, sideEffects bool) {
 }
 
 func (h *transcript) Permit(ctx context.Context, request PermissionRequest) Decision {
-	h.announce(request.Call)
+	h.advance(request.Call.ID, ToolPending)
 	if h.turn.channel.ownsTool(request.Call.Name) { // judged when the call itself arrives
 		return Decision{Verdict: Allow, Reason: ReasonRoutine}
 	}

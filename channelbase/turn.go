@@ -50,6 +50,8 @@ type Turn struct {
 	// Requests has one entry, or under [DispatchCollect] one for each message.
 	Requests []Request `json:"requests"`
 	QueuedAt time.Time `json:"-"`
+	// RetryOf is the turn that this one repeats at someone's /retry.
+	RetryOf TurnID `json:"retryOf,omitempty"`
 
 	// Source, Label and Allow are those of a [ProactiveTurn].
 	Source string   `json:"source,omitempty"`

@@ -26,7 +26,7 @@ const (
 func (a *Adapter) PostCard(ctx context.Context, message channelbase.Outgoing, card channelbase.Card) (handle string, err error) {
 	handle = trackPrefix + message.Key
 	if err := a.postCard(ctx, message, handle, card); err != nil {
-		return "", sendError(fmt.Errorf("posting a card: %w", err))
+		return handle, sendError(fmt.Errorf("posting a card: %w", err))
 	}
 	return handle, nil
 }

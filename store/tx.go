@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"fmt"
-	"runtime/debug"
+
+	"qtag/internal/guard"
 )
 
 // Tx is one write in progress. It is valid only inside the function given to
@@ -101,13 +101,8 @@ func (tx *Tx) Try(part func(*Tx) error) error {
 	return cmp.Or(err, tx.broken)
 }
 
-func (tx *Tx) call(change func(*Tx) error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("store: panic in a write: %v\n%s", cause, debug.Stack())
-		}
-	}()
-	return change(tx)
+func (tx *Tx) call(change func(*Tx) error) error {
+	return guard.Call(func() error { return change(tx) })
 }
 
 // script runs statements that are used once, and so are not worth keeping.

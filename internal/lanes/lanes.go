@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/jonboulle/clockwork"
+
+	"qtag/internal/guard"
 )
 
 // Step does one piece of a queue's work and reports whether more is waiting. A
@@ -15,8 +17,17 @@ import (
 // when the set is stopping.
 type Step[K comparable] func(ctx context.Context, key K, woken <-chan struct{}) (more bool, err error)
 
+func (step Step[K]) call(ctx context.Context, key K, woken <-chan struct{}) (more bool, err error) {
+	err = guard.Call(func() (err error) {
+		more, err = step(ctx, key, woken)
+		return err
+	})
+	return more, err
+}
+
 // Set runs a [Step] for each woken key until it has no more work. Steps for
-// one key never overlap. A failed step is tried again after a growing pause.
+// one key never overlap. A step that fails or panics is tried again after a
+// growing pause.
 type Set[K comparable] struct {
 	step   Step[K]
 	failed func(K, error)
@@ -87,7 +98,7 @@ func (s *Set[K]) Stop() {
 func (s *Set[K]) drain(ctx context.Context, key K, l *lane, step Step[K]) {
 	const firstPause, longestPause = time.Second, 30 * time.Second
 	for pause := firstPause; ; step = s.step {
-		more, err := step(ctx, key, l.woken)
+		more, err := step.call(ctx, key, l.woken)
 		switch {
 		case err == nil:
 			pause = firstPause
