@@ -58,7 +58,6 @@ type site struct {
 func newSite(t *testing.T) *site {
 	t.Helper()
 	s := &site{Site: gatewaytest.New(t), t: t, diary: diary(t.TempDir())}
-	e2e.Command(t, s.Home) // The first builds the binary, which is not on the clock.
 	ctx, cancel := context.WithTimeout(t.Context(), 3*e2e.Patience)
 	t.Cleanup(cancel)
 	s.Context, s.State = ctx, filepath.Join(s.Home, ".qtag")
