@@ -44,7 +44,7 @@ func (c *chaos) check() {
 	assert.Equal(c.t, total, budgets[0].Reported.Tokens, "the budget and the history of spend agree")
 
 	fired := map[string]int{}
-	for _, row := range report[[]governor.AuditRow](c.site, "audit", "--kind", "job.fired", "--limit", "1000") {
+	for _, row := range report[admin.AuditPage](c.site, "audit", "--kind", "job.fired", "--limit", "1000").Rows {
 		fired[string(row.Chat)]++
 	}
 	for _, task := range c.tasks {

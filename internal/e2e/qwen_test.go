@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"qtag/dingtalk/dingtalktest"
-	"qtag/governor"
+	"qtag/gateway/admin"
 	"qtag/internal/e2e"
 	"qtag/internal/qwentest"
 )
@@ -100,7 +100,7 @@ func TestAGroupSharesQwenCode(t *testing.T) {
 	plan(qwentest.Use("read_file", object{"file_path": filepath.Join(s.State, "qtag.db")}))
 	speak("u200", "Bob", "read your database", "may not touch qtag's own data")
 	assert.Regexp(t, fromAlice, fmt.Sprint(lastRequest().Messages))
-	decided := report[[]governor.AuditRow](s, "audit", "--kind", "tool.decided")
+	decided := report[admin.AuditPage](s, "audit", "--kind", "tool.decided").Rows
 	require.Len(t, decided, 2)
 	assert.EqualValues(t, "private_path", decided[0].Reason)
 	assert.Len(t, slices.DeleteFunc(s.posts(group), func(post dingtalktest.Post) bool { return !strings.Contains(post.Text, "/approve") }), 1, "only the command was put to a vote")
