@@ -3,7 +3,6 @@ package channelbase
 import (
 	"cmp"
 	"context"
-	"errors"
 	"math"
 	"slices"
 	"strings"
@@ -18,6 +17,8 @@ type RoomFilter struct {
 	Chat    ChatID
 	// Text is part of a title, an id or a peer's id, in any case or width.
 	Text string
+	// Whole says that Text is all of the name.
+	Whole bool
 	// Owner is a replica's id.
 	Owner string
 	// Troubled keeps the rooms that have a refusal, or anything waiting or not sent.
@@ -37,66 +38,78 @@ func (r *Records) SearchRooms(ctx context.Context, filter RoomFilter) ([]RoomRec
 	if err != nil {
 		return nil, err
 	}
-	reader := r.db.Read(ctx)
 	filter.Text, filter.Offset, filter.Limit = typed.Fold(filter.Text), max(filter.Offset, 0), cmp.Or(max(filter.Limit, 0), math.MaxInt32)
-	if filter.Text == "" && filter.Owner == "" && !filter.Troubled {
-		return r.readRooms(reader, filter, backlogs)
+	read := r.readRooms
+	if filter.Text != "" {
+		read = r.siftRooms
 	}
-	// No index helps with the rest, and SQL cannot fold text, so it is sifted here.
-	rooms, err := r.candidates(reader, filter, backlogs)
-	rooms = slices.DeleteFunc(rooms, func(room RoomRecord) bool { return !filter.matches(room) })
-	rooms = rooms[min(filter.Offset, len(rooms)):]
-	return rooms[:min(filter.Limit, len(rooms))], err
-}
-
-var errTooMany = errors.New("too many rooms to look up one by one")
-
-// candidates are, in order, at least the rooms that hold the filter's text. Most
-// searches name a few, which are far cheaper to look up than all are to read.
-func (r *Records) candidates(reader store.Reader, filter RoomFilter, backlogs map[roomKey]Backlog) (rooms []RoomRecord, err error) {
-	const few = 50
-	var named []RoomFilter
-	var channel, chat, title, peer string
-	err = store.Each(reader, func(row store.Row) error {
-		if err := row.Scan(&channel, &chat, &title, &peer); err != nil || !filter.isIn(title, chat, peer) {
-			return err
-		}
-		if named = append(named, RoomFilter{Channel: channel, Chat: ChatID(chat), Limit: 1}); len(named) > few {
-			return errTooMany
-		}
-		return nil
-	}, `SELECT channel, chat, title, peer FROM qtag_rooms WHERE `+anyRoom, filter.Channel, store.Text(string(filter.Chat)))
-	if errors.Is(err, errTooMany) {
-		return r.readRooms(reader, RoomFilter{Channel: filter.Channel, Chat: filter.Chat, Limit: math.MaxInt32}, backlogs)
+	rooms, err := read(r.db.Read(ctx), filter)
+	for i, room := range rooms {
+		rooms[i].Backlog = backlogs[roomKey{room.Channel, room.ID}]
 	}
-	for ; err == nil && len(named) > 0; named = named[1:] {
-		var found []RoomRecord
-		found, err = r.readRooms(reader, named[0], backlogs)
-		rooms = append(rooms, found...)
-	}
-	slices.SortFunc(rooms, func(a, b RoomRecord) int {
-		return cmp.Or(b.ActiveAt.Compare(a.ActiveAt), cmp.Compare(a.Channel, b.Channel), cmp.Compare(a.ID, b.ID))
-	})
 	return rooms, err
 }
 
-const anyRoom = `$1 IN ('', channel) AND $2 IN ('', chat)`
-
-// readRooms applies as much of a filter as the database can.
-func (r *Records) readRooms(reader store.Reader, filter RoomFilter, backlogs map[roomKey]Backlog) ([]RoomRecord, error) {
-	where, owner := anyRoom, `''`
+// roomsFrom is the FROM and WHERE of a filter, apart from its text, with their arguments.
+func (r *Records) roomsFrom(filter RoomFilter) (clauses string, args []any) {
+	where := `$1 IN ('', channel) AND $2 IN ('', chat)`
 	if filter.Channel != "" && filter.Chat != "" {
 		where = `channel = $1 AND chat = $2` // can use the key
 	}
-	if r.db.Shared() {
-		owner = `COALESCE((SELECT MAX(replica) FROM qtag_owners o WHERE o.channel = r.channel AND o.chat IN ('', r.chat)), '')`
+	if filter.Troubled {
+		where += ` AND (shut_out <> '' OR refusal <> '' OR (channel, chat) IN (SELECT channel, chat FROM qtag_outbox
+			UNION ALL SELECT channel, chat FROM qtag_inbox WHERE finished_at = 0 AND state = 'waiting' AND origin <> 'command'))`
 	}
-	return store.All(reader, func(row store.Row) (RoomRecord, error) {
-		room, err := scanRoomRecord(row)
-		room.Backlog = backlogs[roomKey{room.Channel, room.ID}]
-		return room, err
-	}, `SELECT channel, chat, kind, title, peer, shut_out, active_at, refusal, refused_at, `+owner+` FROM qtag_rooms r
-		WHERE `+where+` ORDER BY active_at DESC, channel, chat LIMIT $3 OFFSET $4`, filter.Channel, store.Text(string(filter.Chat)), filter.Limit, filter.Offset)
+	return ` FROM qtag_rooms r WHERE ` + where + ` AND ($3 = '' OR $3 = ` + r.roomOwner() + `)`,
+		[]any{store.Text(filter.Channel), store.Text(string(filter.Chat)), store.Text(filter.Owner)}
+}
+
+func (r *Records) roomOwner() string {
+	if !r.db.Shared() {
+		return `''`
+	}
+	return `COALESCE((SELECT MAX(replica) FROM qtag_owners o WHERE o.channel = r.channel AND o.chat IN ('', r.chat)), '')`
+}
+
+func (r *Records) readRooms(reader store.Reader, filter RoomFilter) ([]RoomRecord, error) {
+	from, args := r.roomsFrom(filter)
+	return store.All(reader, scanRoomRecord, `SELECT channel, chat, kind, title, peer, shut_out, active_at, refusal, refused_at, `+r.roomOwner()+
+		from+` ORDER BY active_at DESC, channel, chat LIMIT $4 OFFSET $5`, append(args, filter.Limit, filter.Offset)...)
+}
+
+// siftRooms looks for a text here, since SQL cannot fold it. It reads only the
+// names of every room, and the rest for those on the page.
+func (r *Records) siftRooms(reader store.Reader, filter RoomFilter) (rooms []RoomRecord, err error) {
+	type match struct {
+		channel, chat string
+		active        int64
+	}
+	var (
+		matches     []match
+		m           match
+		title, peer string
+	)
+	holds := func(name string) bool {
+		name = typed.Fold(name)
+		return name == filter.Text || !filter.Whole && strings.Contains(name, filter.Text)
+	}
+	from, args := r.roomsFrom(filter)
+	err = store.Each(reader, func(row store.Row) error {
+		err := row.Scan(&m.channel, &m.chat, &m.active, &title, &peer)
+		if holds(title) || holds(m.chat) || holds(peer) {
+			matches = append(matches, m)
+		}
+		return err
+	}, `SELECT channel, chat, active_at, title, peer`+from, args...)
+	slices.SortFunc(matches, func(a, b match) int {
+		return cmp.Or(cmp.Compare(b.active, a.active), cmp.Compare(a.channel, b.channel), cmp.Compare(a.chat, b.chat))
+	})
+	for i := filter.Offset; err == nil && i < len(matches) && len(rooms) < filter.Limit; i++ {
+		var found []RoomRecord
+		found, err = r.readRooms(reader, RoomFilter{Channel: matches[i].channel, Chat: ChatID(matches[i].chat), Limit: 1})
+		rooms = append(rooms, found...)
+	}
+	return rooms, err
 }
 
 func scanRoomRecord(row store.Row) (room RoomRecord, err error) {
@@ -106,20 +119,6 @@ func scanRoomRecord(row store.Row) (room RoomRecord, err error) {
 		(*string)(&room.ShutOut), &active, (*string)(&room.Refusal), &refused, &room.Owner)
 	room.ActiveAt, room.RefusedAt = store.Time(active), store.Time(refused)
 	return room, err
-}
-
-func (f RoomFilter) matches(room RoomRecord) bool {
-	switch {
-	case f.Owner != "" && f.Owner != room.Owner:
-		return false
-	case f.Troubled && room.ShutOut+room.Refusal == "" && room.Waiting+room.Unsent+room.Undelivered == 0:
-		return false
-	}
-	return f.isIn(room.Title, string(room.ID), string(room.Peer))
-}
-
-func (f RoomFilter) isIn(names ...string) bool {
-	return f.Text == "" || slices.ContainsFunc(names, func(name string) bool { return strings.Contains(typed.Fold(name), f.Text) })
 }
 
 // RoomsByOwner counts the rooms that each replica serves, or last did.

@@ -100,3 +100,20 @@ func TestTheAdminServerIsOffUnlessAskedForAndNeedsAGoodToken(t *testing.T) {
 		assert.NotContains(t, err.Error(), "hunter2")
 	}
 }
+
+func TestAReloadChangesTheTokenAtOnceAndTheAddressLater(t *testing.T) {
+	site := gatewaytest.New(t)
+	file := oneChannel(site, nil)
+	file["admin"] = object{"listen": "127.0.0.1:0", "token": adminToken}
+	g, _ := start(t, site, configure(t, site, file))
+	file["admin"] = object{"listen": "localhost:0", "token": "new-" + adminToken}
+	report, err := g.Apply(site.Context, configure(t, site, file).Settings)
+	require.NoError(t, err)
+	assert.Equal(t, []settings.Path{"admin.listen"}, report.NeedRestart)
+	for token, want := range map[string]int{adminToken: http.StatusUnauthorized, "new-" + adminToken: http.StatusOK} {
+		request, response := httptest.NewRequest(http.MethodGet, "/status", nil), httptest.NewRecorder()
+		request.Header.Set("Authorization", "Bearer "+token)
+		g.Admin().ServeHTTP(response, request)
+		assert.Equal(t, want, response.Code)
+	}
+}

@@ -43,7 +43,8 @@ func BenchmarkLargeState(b *testing.B) {
 
 	for _, path := range []string{
 		"healthz", "metrics", "status", "rooms?limit=51", "rooms?limit=51&offset=9900", "rooms?limit=51&search=team+4242",
-		"rooms?limit=51&troubled=true", "why?about=ROOM", "why?about=项目+Team+4242", "why?about=T4242", "approvals", "replicas",
+		"rooms?limit=51&search=team", "rooms?limit=51&troubled=true",
+		"why?about=ROOM", "why?about=项目+Team+4242", "why?about=T4242", "approvals", "replicas",
 		"undelivered?limit=51", "jobs?limit=51", "jobs?limit=51&offset=9900", "rooms/memory?room=ROOM", "budgets",
 		"spend/days?from=MONTH&to=TODAY", "spend/days?from=MONTH&to=TODAY&room=ROOM", "audit", "audit?text=absent",
 		"audit?text=absent&room=ROOM", "audit?text=absent&member=u7", "audit?kind=pause", "audit?turn=T4242", "audit?until=WEEKT00:00:00Z",

@@ -70,7 +70,9 @@ func (s *service) findRooms(ctx context.Context, channel, name string) ([]channe
 	if err != nil || len(rooms) > 0 || title == "" {
 		return rooms, err
 	}
-	rooms, err = s.rooms(ctx, RoomQuery{ChannelFilter: ChannelFilter{channel}, Search: name})
+	if rooms, err = s.records.SearchRooms(ctx, channelbase.RoomFilter{Channel: channel, Text: name, Whole: true}); err == nil && len(rooms) == 0 {
+		err = s.checkChannel(ctx, channel)
+	}
 	return slices.DeleteFunc(rooms, func(room channelbase.RoomRecord) bool {
 		return typed.Fold(room.Title) != title && string(room.Peer) != name
 	}), err

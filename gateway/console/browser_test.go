@@ -26,6 +26,7 @@ import (
 	"qtag/internal/gatewaytest"
 	"qtag/store"
 	"qtag/store/sqlite"
+	"qtag/store/storetest"
 )
 
 type object = gatewaytest.Object
@@ -46,10 +47,11 @@ type desk struct {
 	client *admin.Client
 }
 
-func newDesk(t *testing.T) *desk {
+// newDesk uses SQLite, with some history, unless it is given a database.
+func newDesk(t *testing.T, database object) *desk {
 	d := &desk{t: t, tab: browsertest.New(t), Site: gatewaytest.New(t)}
 	file, err := settings.Load(d.Write(object{
-		"admin": object{"token": token}, "timezone": "UTC", "budget": object{"unit": "tokens", "limit": 20_000},
+		"admin": object{"token": token}, "store": database, "timezone": "UTC", "budget": object{"unit": "tokens", "limit": 20_000},
 		"channels": object{"eng": d.Channel(object{
 			"groupPolicy": "allowlist", "groups": object{"cidRelease": object{}, "cidOnCall": object{}, "cidData": object{}, "cidOdd": object{}},
 			"senderPolicy": "allowlist", "allowedUsers": []string{"alice"},
@@ -57,7 +59,9 @@ func newDesk(t *testing.T) *desk {
 	}), []string{"HOME=" + d.Home})
 	require.NoError(t, err)
 	config := gateway.Config{Settings: file, StateDir: d.State, MountsAdmin: true, Logger: slog.New(slog.DiscardHandler)}
-	seed(t, config)
+	if database == nil {
+		seed(t, config)
+	}
 	g, err := gateway.New(d.Context, config)
 	require.NoError(t, err)
 
@@ -174,7 +178,7 @@ func (d *desk) say(group, title, sender, text string) {
 }
 
 func TestAnOperatorsDayInABrowser(t *testing.T) {
-	d := newDesk(t)
+	d := newDesk(t, nil)
 	d.do(chromedp.EmulateViewport(1280, 760))
 	d.signIn()
 	// The steps follow on from one another, so that they share one browser.
@@ -347,7 +351,7 @@ func chineseAndDark(d *desk) {
 }
 
 func TestASessionServesOnlyTheConsolesOwnPages(t *testing.T) {
-	d := newDesk(t)
+	d := newDesk(t, nil)
 	d.do(chromedp.Navigate(d.url), chromedp.SendKeys(chromedp.CSS("#token"), "not-the-token"+kb.Enter))
 	d.see("[role=alert]", "not the admin token")
 	d.shoot("login")
@@ -376,4 +380,27 @@ func TestASessionServesOnlyTheConsolesOwnPages(t *testing.T) {
 	cookies, err = chromedp.Call(d.tab, network.GetCookies, network.GetCookiesParams{})
 	require.NoError(t, err)
 	assert.Empty(t, cookies.Cookies)
+}
+
+func TestReplicasAreShownWithTheirRooms(t *testing.T) {
+	d := newDesk(t, object{"url": storetest.PostgresURL(t)})
+	d.Ask("cidData", "hello", "hello")
+	replicas, err := admin.ListReplicas.Call(d.Context, d.client, admin.None{})
+	require.NoError(t, err)
+	require.Len(t, replicas, 1)
+	assert.Equal(t, 1, replicas[0].Rooms)
+	others, err := admin.ListRooms.Call(d.Context, d.client, admin.RoomQuery{Owner: "another"})
+	require.NoError(t, err)
+	assert.Empty(t, others)
+
+	d.signIn()
+	d.open("system", "")
+	d.see("tr", "This one")
+	d.shoot("replicas")
+	d.press(`a[href*="owner="]`)
+	d.see("#page-rooms td", replicas[0].ID)
+	for page, words := range map[string]string{"undelivered": "No message was given up on", "spend": "cidData", "audit": "task.requested"} {
+		d.open(page, "")
+		d.see("main", words)
+	}
 }

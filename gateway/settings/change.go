@@ -29,8 +29,9 @@ func (f *File) HoldingBack(inForce *File) (_ *File, held []Path) {
 		}
 	}
 	// A running gateway has opened its ports and its store, so a top-level key is fixed unless it is listed.
-	live := []string{"channels", "agent", "env", "proxy", "timezone", "budget", "prices", "calendar", "memory"}
+	live := []string{"channels", "agent", "env", "proxy", "timezone", "budget", "prices", "calendar", "memory", "admin"}
 	hold("", &next, inForce, func(key string) bool { return !slices.Contains(live, key) })
+	hold("admin", &next.Admin, &inForce.Admin, func(key string) bool { return key == "listen" })
 	holdDaemon := func(at Path, agent, old *Agent) {
 		if !reflect.DeepEqual(agent.Daemon, old.Daemon) {
 			*agent, held = *old, append(held, at.Key("agent"))
