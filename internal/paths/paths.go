@@ -16,10 +16,11 @@ func Resolve(path string) string {
 	if len(path) > maxLength {
 		return filepath.Clean(path)
 	}
-	return resolve(path, maxLinks)
+	return resolve(path, new(maxLinks))
 }
 
-func resolve(path string, links int) string {
+// resolve draws on one count of links, which bounds the work on those that fan out.
+func resolve(path string, links *int) string {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved
 	}
@@ -31,13 +32,14 @@ func resolve(path string, links int) string {
 	parent = resolve(parent, links)
 	path = filepath.Join(parent, name)
 	target, err := os.Readlink(path)
-	if err != nil || links == 0 {
+	if err != nil || *links == 0 {
 		return path
 	}
 	if !filepath.IsAbs(target) {
 		target = parent + string(filepath.Separator) + target
 	}
-	return resolve(target, links/2) // halving bounds the work on links that fan out
+	*links--
+	return resolve(target, links)
 }
 
 // Within reports whether path is dir or lies under it. Both are clean and absolute.
