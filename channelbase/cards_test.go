@@ -180,6 +180,27 @@ func TestACardWhoseReplyWasLostIsClosedAllTheSame(t *testing.T) {
 	}
 }
 
+func TestACardIsClosedThoughCardsHaveBeenTurnedOff(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		var r rich
+		progress := channelbase.ProgressCard
+		scenario(t, func(c *channelbase.Config) { all(r.attach, withSettings(settings{Progress: progress}))(c) }, func(t *testing.T, h *harness) {
+			h.Say(ops, "alice", "work 5s say done")
+			time.Sleep(time.Second)
+			if progress = channelbase.ProgressOff; restart {
+				crash(h)
+			} else {
+				withSettings(settings{Progress: progress})(&h.Config)
+				commit, err := h.Channel.Reconfigure(h.Config)
+				require.NoError(t, err)
+				commit()
+			}
+			time.Sleep(time.Minute)
+			assert.Equal(t, channelbase.Card{Kind: "answer", State: "done", Text: "done", Language: "en"}, r.last())
+		})
+	}
+}
+
 func TestTheStopButtonIsCheckedLikeCancelAndWorksAfterACrash(t *testing.T) {
 	var r rich
 	scenario(t, all(r.attach, adaInCharge), func(t *testing.T, h *harness) {

@@ -18,7 +18,7 @@ func (e agentError) Unwrap() error { return e.error }
 // the turn was instead left for recovery.
 func (r *runner) run(t *RunningTurn) (unfinished bool) {
 	heard := &transcript{turn: t}
-	if t.Attended() && r.usesCards(t.Room.Chat) {
+	if t.streamed {
 		r.progress.finished(t.ID) // the card takes over from the reaction
 		r.outbox.streams.begin(t, heard)
 	}

@@ -110,7 +110,7 @@ func (r *runner) conclude(tx *store.Tx, turn *Turn, end ending) error {
 		purpose = purposeAnswer
 	}
 	told := turn.letter(purpose, end.text)
-	if turn.Attended() && r.usesCards(turn.Room.Chat) {
+	if turn.carded && turn.Attended() && r.adapter.cards != nil {
 		told.closes = &closing{Owner: turn.ID.String(), Failed: end.State != StateAnswered}
 		if end.text.IsZero() {
 			told.closes.Status = say.cardStopped

@@ -237,3 +237,9 @@ func TestOldRecordsAreRemoved(t *testing.T) {
 		}
 	})
 }
+
+func TestInvisibleCharactersAreNoRequest(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, h *harness) {
+		assert.Equal(t, "refused empty", fate(h, h.Say(ops, "alice", "\u200b\u2005\ufeff")))
+	})
+}

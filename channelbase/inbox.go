@@ -118,7 +118,7 @@ func checkContent(m Inbound) *Refusal {
 		return &Refusal{Reason: ReasonUnreadable, Text: m.Unreadable}
 	case len(m.Text) > MaxTextBytes:
 		return &Refusal{Reason: ReasonTooLarge, Text: say.tooLarge.With((len(m.Text)+1023)>>10, MaxTextBytes>>10)}
-	case strings.TrimSpace(m.Text) == "" && m.Quote == nil && len(m.Attachments) == 0:
+	case !strings.ContainsFunc(m.Text, visible) && m.Quote == nil && len(m.Attachments) == 0:
 		return &Refusal{Reason: ReasonEmpty, Text: say.empty}
 	}
 	return nil

@@ -54,11 +54,13 @@ func (t *RunningTurn) prompt() (Prompt, error) {
 		return Prompt{}, err
 	}
 	text := strings.Join(blocks, "\n\n")
-	if strings.HasPrefix(strings.TrimLeftFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) }), "/") { // the agent would run it
+	if strings.HasPrefix(strings.TrimLeftFunc(text, func(r rune) bool { return !visible(r) }), "/") { // the agent would run it
 		text = "Message: " + text
 	}
 	return Prompt{Text: text, Images: images(files)}, nil
 }
+
+func visible(r rune) bool { return !unicode.IsSpace(r) && !unicode.In(r, unicode.Cc, unicode.Cf) }
 
 func images(files []savedFile) (images []Image) {
 	var total int64

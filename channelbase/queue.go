@@ -35,6 +35,7 @@ func scanEntry(row store.Row) (*entry, error) {
 		return nil, err
 	}
 	e.QueuedAt, e.finishedAt = store.Time(created), store.Time(finished)
+	e.carded = e.runs > 0
 	if err := json.Unmarshal(body, &e.Turn); err != nil {
 		return nil, fmt.Errorf("stored turn %s: %w", e.ID, err)
 	}

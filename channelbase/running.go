@@ -21,6 +21,7 @@ type RunningTurn struct {
 	mode      ApprovalMode
 	express   bool // claimed in the write that stored it
 	isolated  bool
+	streamed  bool // into a card
 	workspace string
 	fresh     bool
 	briefing  briefing
@@ -37,6 +38,8 @@ type RunningTurn struct {
 func (r *runner) newRunningTurn(turn *Turn, release func()) *RunningTurn {
 	t := &RunningTurn{Turn: turn, env: r.env, channel: r.channel, mode: ModeAsk, workspace: r.channel.Workspace(turn.Room.Chat)}
 	if turn.Attended() {
+		t.streamed = r.usesCards(turn.Room.Chat)
+		turn.carded = turn.carded || t.streamed
 		t.mode = r.terms().ApprovalMode
 	}
 	t.ctx, t.cancel = context.WithCancelCause(r.working)

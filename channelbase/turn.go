@@ -57,6 +57,9 @@ type Turn struct {
 	Source string   `json:"source,omitempty"`
 	Label  string   `json:"label,omitempty"`
 	Allow  []string `json:"allow,omitempty"`
+
+	// carded says that it may have a live card, whatever the settings are by now.
+	carded bool
 }
 
 // Request is what one person asked.
