@@ -128,7 +128,7 @@ func (r Rules) review(f folders, log *slog.Logger) error {
 	for _, id := range slices.Sorted(maps.Keys(r.Groups)) {
 		problems = append(problems, r.Groups[id].check(fmt.Sprintf("Groups[%q]", id), f))
 	}
-	if r.admitsNobody() {
+	if r.AdmitsNobody() {
 		log.Warn("these settings admit nobody: set groupPolicy and senderPolicy, or list allowedUsers")
 	}
 	for _, cwd := range r.sharedWorkspaces() {
@@ -137,7 +137,8 @@ func (r Rules) review(f folders, log *slog.Logger) error {
 	return errors.Join(problems...)
 }
 
-func (r Rules) admitsNobody() bool {
+// AdmitsNobody reports whether every message would be refused.
+func (r Rules) AdmitsNobody() bool {
 	hasUsers := func(chat Chat) bool {
 		settings := r.Settings(chat)
 		return len(settings.Admins)+len(settings.AllowedUsers) > 0 || r.SenderPolicy == AdmitPairing ||

@@ -37,7 +37,7 @@ func (g *Gateway) agentFor(l *lineup, name string) (*agent, error) {
 		}
 	}
 	config.Dir, config.HostEnv = filepath.Join(g.config.StateDir, "agents", id), agentEnviron(l.file)
-	if g.db.Shared() { // so that a room's next owner resumes the same conversation
+	if g.db != nil && g.db.Shared() { // so that a room's next owner resumes the same conversation
 		config.Env[runtimeVariable] = sharedTranscripts(l.file, l.file.Channels[name], g.config.StateDir)
 	}
 	config.Logger, config.Clock = g.config.Logger, g.config.Clock

@@ -77,7 +77,7 @@ func restingHandler(ctx context.Context, stateDir string, db *store.DB) (http.Ha
 	if err != nil {
 		return nil, err
 	}
-	return admin.NewHandler(ctx, admin.Config{Store: db, Features: features.Features, Settings: g.settings})
+	return admin.NewHandler(ctx, admin.Config{Store: db, StateDir: stateDir, Features: features.Features, Settings: g.settings})
 }
 
 func newConnection(dial func(ctx context.Context, network, address string) (net.Conn, error), release func() error) *Connection {

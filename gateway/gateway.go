@@ -132,7 +132,7 @@ func (g *Gateway) assemble(ctx context.Context) (err error) {
 		return err
 	}
 	g.lineup.Store(first)
-	g.api, err = admin.NewHandler(ctx, admin.Config{Store: g.db, Features: g.features.Features, Settings: g.settings, Live: g, Clock: g.config.Clock})
+	g.api, err = admin.NewHandler(ctx, admin.Config{Store: g.db, StateDir: g.config.StateDir, Features: g.features.Features, Settings: g.settings, Live: g, Clock: g.config.Clock})
 	if err != nil {
 		return err
 	}

@@ -24,21 +24,27 @@ func action[In, Out any](cmd *cobra.Command, op admin.Operation[In, Out], input 
 func perform[In, Out any](op admin.Operation[In, Out], input func(args []string) In, show func(*screen, Out)) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		var out Out
+		working := startProgress(cmd, "Working")
 		err := connected(cmd, func(client *admin.Client) (err error) {
 			out, err = op.Call(cmd.Context(), client, input(args))
 			return err
 		})
-		if err != nil {
+		if working.stop(); err != nil {
 			return err
 		}
-		s := newScreen(cmd.OutOrStdout())
-		if isSet(cmd, "json") {
-			s.json(out, "  ")
-		} else {
-			show(s, out)
-		}
-		return s.flush()
+		return present(cmd, out, show)
 	}
+}
+
+// present prints a result with show, unless --json is given.
+func present[Out any](cmd *cobra.Command, out Out, show func(*screen, Out)) error {
+	s := newScreen(cmd.OutOrStdout())
+	if isSet(cmd, "json") {
+		s.json(out, "  ")
+	} else {
+		show(s, out)
+	}
+	return s.flush()
 }
 
 func download[In any](op admin.Download[In], input func(args []string) In) func(*cobra.Command, []string) error {

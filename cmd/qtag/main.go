@@ -55,7 +55,8 @@ func newRoot() *cobra.Command {
 	root.AddCommand(migrateCommand())
 	root.AddCommand(scheduleCommand(), memoryCommand(), budgetCommand(), auditCommand())
 	root.AddCommand(append(approvalCommands(), pauseCommands()...)...)
-	root.AddCommand(reloadCommand())
+	root.AddCommand(reloadCommand(), initCommand(), doctorCommand(), importCommand(), exportCommand(), backupCommand(), restoreCommand(), schemaCommand())
+	addCompletions(root)
 	return root
 }
 

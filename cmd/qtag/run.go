@@ -38,12 +38,17 @@ func run(cmd *cobra.Command, _ []string) error {
 	return runReloading(cmd.Context(), g, hangups)
 }
 
-func loadSettings(cmd *cobra.Command, state string) (file *settings.File, err error) {
-	path := filepath.Join(state, "settings.json")
+func settingsPath(cmd *cobra.Command, state string) (string, error) {
 	if cmd.Flag("config").Changed {
-		if path, err = pathFlag(cmd, "config"); err != nil {
-			return nil, err
-		}
+		return pathFlag(cmd, "config")
+	}
+	return filepath.Join(state, "settings.json"), nil
+}
+
+func loadSettings(cmd *cobra.Command, state string) (*settings.File, error) {
+	path, err := settingsPath(cmd, state)
+	if err != nil {
+		return nil, err
 	}
 	return settings.Load(path, os.Environ())
 }

@@ -31,6 +31,8 @@ type Config struct {
 	Settings func() *settings.File
 	// Live is the running gateway, if there is one.
 	Live Live
+	// StateDir is where a backup finds the files.
+	StateDir string
 	// Clock defaults to the real one.
 	Clock clockwork.Clock
 }
@@ -101,7 +103,7 @@ func routes() []route {
 	return []route{
 		GetStatus, ListRooms, Explain,
 		ListPairings, ApprovePairing, RevokePairing,
-		Reload,
+		Reload, Import, Export, Backup,
 		ListApprovals, Approve, Deny,
 		Pause, Resume,
 		ListBudgets, TopUpBudget, ListSpend, ExportSpend,
