@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -8,33 +9,56 @@ import (
 	"slices"
 
 	"qtag/acp"
+	"qtag/channelbase"
 	"qtag/gateway/settings"
+	"qtag/toolserver"
 )
+
+// bridge is what the gateway needs of either kind. A channel is given the value
+// itself, so that it can tell a [channelbase.Rejoiner].
+type bridge interface {
+	channelbase.Bridge
+	Run(context.Context) error
+	Status() acp.Status
+	PrivateDirs() []string
+	Secrets() []string
+}
 
 // agent is a bridge, and the channels whose agent settings are equal.
 type agent struct {
 	id       string
-	bridge   *acp.Bridge
+	bridge   bridge
+	tools    *toolserver.Server // nil unless the agent is a daemon
 	channels []string
 	task     *task // nil until it is started
 }
 
 // sameAs reports whether the other's process can serve in this one's place.
 func (a *agent) sameAs(other *agent) bool {
-	mine, child := any(a.bridge).(*acp.Bridge)
-	theirs, _ := any(other.bridge).(*acp.Bridge)
+	mine, child := a.bridge.(*acp.Bridge)
+	theirs, _ := other.bridge.(*acp.Bridge)
 	return a.id == other.id && (!child || mine.SameEnvironment(theirs))
 }
 
 // agentFor returns a channel's agent, which it adds to the lineup if it is new.
 func (g *Gateway) agentFor(l *lineup, name string) (*agent, error) {
 	config := agentConfig(l.file, l.file.Channels[name])
-	id := fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%#v", config)))
+	identity := fmt.Appendf(nil, "%#v", config)
+	served, _ := l.file.DaemonOf(name)
+	if served != nil {
+		identity = fmt.Appendf(nil, "%#v", *served)
+	}
+	id := fmt.Sprintf("%.8x", sha256.Sum256(identity))
 	for _, a := range l.agents {
 		if a.id == id {
 			a.channels = append(a.channels, name)
 			return a, nil
 		}
+	}
+	if served != nil {
+		a := &agent{id: id, channels: []string{name}}
+		l.agents = append(l.agents, a)
+		return a, g.attachDaemon(a, l.file, served)
 	}
 	config.Dir, config.HostEnv = filepath.Join(g.config.StateDir, "agents", id), agentEnviron(l.file)
 	if g.db != nil && g.db.Shared() { // so that a room's next owner resumes the same conversation

@@ -15,7 +15,7 @@ func (g *Gateway) channelConfig(file *settings.File, name string, adapter platfo
 	c := file.Channels[name]
 	return channelbase.Config{
 		Name: name, Adapter: adapter, Store: g.db, StateDir: g.config.StateDir,
-		Policy: rules(file, c), Scope: c.SessionScope, Features: g.features.around(g.config.Features),
+		Policy: rules(file, c), Scope: c.SessionScope,
 		ApprovalMode: c.ApprovalMode, MCPServers: mcpServers(c.MCPServers), AgentCommands: c.AgentCommands,
 		CommandPrefix: c.CommandPrefix, DisabledCommands: c.DisabledCommands,
 		MaxConcurrentTurns: c.MaxConcurrentTurns, TurnTimeout: time.Duration(c.TurnTimeout),

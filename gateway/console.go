@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"qtag/acp/daemon"
 	"qtag/channelbase"
 	"qtag/gateway/console"
 	"qtag/gateway/metrics"
@@ -84,8 +85,10 @@ func (g *Gateway) health(ctx context.Context) (problems []string) {
 		}
 	}
 	for _, a := range current.agents {
-		if a.bridge.Status().CrashLoop {
+		if status := a.bridge.Status(); status.CrashLoop {
 			problems = append(problems, "an agent keeps crashing")
+		} else if status.State == daemon.StateRefused || status.State == daemon.StateUnreachable {
+			problems = append(problems, "a daemon is "+string(status.State))
 		}
 	}
 	slices.Sort(problems)

@@ -74,12 +74,12 @@ func (g *Gateway) addGovernance(ctx context.Context, f *features) (err error) {
 
 // around puts the host's features ahead of approvals, which would leave their
 // Permit hooks nothing to decide.
-func (f *features) around(hosts []channelbase.Feature) []channelbase.Feature {
+func (f *features) around(hosts []channelbase.Feature, tools *toolserver.Server) []channelbase.Feature {
 	all := []channelbase.Feature{f.Audit, f.Pauses, f.Budgets, f.Scheduler, f.Memory}
 	for _, host := range hosts {
 		all = append(all, f.Approvals.UnderRules(host))
 	}
-	return append(all, f.Approvals, f.tools)
+	return append(all, f.Approvals, tools)
 }
 
 // services are the features' own work, each of which runs until its context ends.

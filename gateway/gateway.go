@@ -52,7 +52,8 @@ type Config struct {
 	// Clock defaults to the real one.
 	Clock clockwork.Clock
 
-	masker *secret.Masker // of Logger
+	masker    *secret.Masker // of Logger
+	daemonDir string         // holds daemons' settings, even when a trial moves StateDir
 }
 
 // Gateway is every channel of one settings file.
@@ -82,6 +83,7 @@ func (c Config) checked() (Config, error) {
 	if c.StateDir, err = filepath.Abs(c.StateDir); err != nil {
 		return c, err
 	}
+	c.daemonDir = c.StateDir
 	if c.Clock == nil {
 		c.Clock = clockwork.NewRealClock()
 	}

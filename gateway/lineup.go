@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -72,6 +73,7 @@ func (g *Gateway) configIn(l *lineup, name string) (channelbase.Config, platform
 	config := g.channelConfig(l.file, name, adapter)
 	serving := slices.IndexFunc(l.agents, func(a *agent) bool { return slices.Contains(a.channels, name) })
 	config.Bridge, config.PrivatePaths, config.Secrets = l.agents[serving].bridge, l.private, l.secrets
+	config.Features = g.features.around(g.config.Features, cmp.Or(l.agents[serving].tools, g.features.tools))
 	return config, adapter, nil
 }
 

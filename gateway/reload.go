@@ -122,10 +122,10 @@ func (c *change) refuse(field settings.Path, err error) {
 // show that it can open a session.
 func (c *change) prepareAgent(ctx context.Context, a *agent) {
 	if i := slices.IndexFunc(c.before.agents, a.sameAs); i >= 0 {
-		a.bridge, a.task = c.before.agents[i].bridge, c.before.agents[i].task
+		a.bridge, a.tools, a.task = c.before.agents[i].bridge, c.before.agents[i].tools, c.before.agents[i].task
 		return
 	}
-	a.task = startTask(c.outliving, a.bridge.Run)
+	a.task = startTask(c.outliving, a.run)
 	c.passing.Go(func() { _ = a.task.wait() }) // Its trouble shows in the status.
 	c.undo = append(c.undo, a.task.stop)
 	if err := c.tryAgent(ctx, a.bridge, nil); err != nil {

@@ -65,7 +65,7 @@ func (g *Gateway) work(ctx context.Context) error {
 	}
 	first := g.lineup.Load()
 	for _, a := range first.agents {
-		a.task = startTask(outliving, a.bridge.Run)
+		a.task = startTask(outliving, a.run)
 		s.vital.Go(a.task.wait)
 	}
 	for _, c := range first.channels {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"qtag/acp/daemon"
 	"qtag/channelbase"
 	"qtag/router"
 )
@@ -36,7 +37,12 @@ func (g *Gateway) tryAgent(ctx context.Context, bridge channelbase.Bridge, use f
 	ctx, cancel := g.within(ctx, 2*time.Minute, "the agent did not answer")
 	defer cancel()
 	cwd := filepath.Join(g.config.StateDir, "trial")
-	if err := os.MkdirAll(cwd, 0o700); err != nil {
+	if served, ok := bridge.(*daemon.Bridge); ok {
+		if err := served.Check(ctx); err != nil || use == nil {
+			return err
+		}
+		cwd = "" // the daemon's own, since it would keep another as a workspace
+	} else if err := os.MkdirAll(cwd, 0o700); err != nil {
 		return err
 	}
 	id, err := bridge.Open(ctx, channelbase.SessionSpec{Route: "trial", Cwd: cwd, Mode: channelbase.ModeAsk})

@@ -24,6 +24,7 @@ import (
 	"sync"
 	"time"
 
+	"qtag/acp"
 	"qtag/acp/internal/launch"
 	"qtag/channelbase"
 	"qtag/router"
@@ -41,7 +42,7 @@ type Bridge struct {
 	grants   grants
 
 	mu       sync.Mutex
-	status   Status
+	status   acp.Status
 	sessions map[router.SessionID]*session
 	full     map[string]time.Time // by workspace: when the daemon said to ask for a session again
 }
@@ -59,7 +60,7 @@ func New(cfg Config) (*Bridge, error) {
 	}
 	b := &Bridge{
 		cfg: cfg, grants: grants{clock: cfg.Clock, issued: map[string]*grant{}},
-		status: Status{State: StateNew}, sessions: map[router.SessionID]*session{}, full: map[string]time.Time{},
+		status: acp.Status{State: acp.StateNew}, sessions: map[router.SessionID]*session{}, full: map[string]time.Time{},
 	}
 	if b.lockdown, err = newLockdown(cfg); err == nil {
 		b.plan, err = launch.New(launch.Options{Host: cfg.HostEnv})

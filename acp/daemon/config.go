@@ -66,16 +66,34 @@ func (c Config) checked() (Config, error) {
 }
 
 func (e Endpoint) check() error {
-	address, err := url.Parse(e.URL)
+	if err := CheckURL(e.URL); err != nil {
+		return fmt.Errorf("URL: %w", err)
+	}
+	if err := CheckToken(e.Token); err != nil {
+		return fmt.Errorf("Token: %w", err) //nolint:staticcheck // It is a field's name.
+	}
+	return nil
+}
+
+// CheckURL says what is wrong with a daemon's address, if anything.
+func CheckURL(text string) error {
+	address, err := url.Parse(text)
 	switch {
 	case err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "":
-		return errors.New("URL: an address such as http://127.0.0.1:4170 is required")
-	case address.User != nil || strings.ContainsAny(e.URL, "?#"):
-		return errors.New("URL: it cannot hold a login, a query or a fragment")
-	case e.Token == "":
-		return errors.New("Token: a token is required") //nolint:staticcheck // It is a field's name.
-	case strings.ContainsFunc(e.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return errors.New("Token: it must be printable ASCII, without spaces") //nolint:staticcheck // It is a field's name.
+		return errors.New("an address such as http://127.0.0.1:4170 is required")
+	case address.User != nil || strings.ContainsAny(text, "?#"):
+		return errors.New("it cannot hold a login, a query or a fragment")
+	}
+	return nil
+}
+
+// CheckToken says what is wrong with a bearer token, if anything.
+func CheckToken(token string) error {
+	switch {
+	case token == "":
+		return errors.New("a token is required")
+	case strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return errors.New("it must be printable ASCII, without spaces")
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"qtag/acp"
 	"qtag/channelbase"
 	"qtag/internal/lanes"
 )
@@ -19,34 +20,15 @@ const (
 	recheckAfter = 5 * time.Minute
 )
 
-// State is what is known of the daemon.
-type State string
-
-// The states of a bridge.
+// The states that only a daemon has. The others are those of [acp.State].
 const (
-	StateNew         State = "new" // Run has not been called
-	StateStarting    State = "starting"
-	StateReady       State = "ready"
-	StateUnreachable State = "unreachable"
-	StateRefused     State = "refused" // it answers, but is unsafe, too old, or has another token
-	StateStopped     State = "stopped"
+	StateUnreachable acp.State = "unreachable"
+	StateRefused     acp.State = "refused" // it answers, but is unsafe, too old, or has another token
 )
 
-// Status is a snapshot of a bridge.
-type Status struct {
-	State State `json:"state"`
-	// Agent is the daemon's name and version.
-	Agent string `json:"agent,omitempty"`
-	// Restarts counts those of the daemon that Run has seen.
-	Restarts int `json:"restarts"`
-	// LastError is why it was last unreachable or refused. It outlives the trouble.
-	LastError string `json:"lastError,omitempty"`
-	// Sessions counts the open sessions.
-	Sessions int `json:"sessions"`
-}
-
-// Status reports on the daemon.
-func (b *Bridge) Status() Status {
+// Status reports on the daemon. Restarts counts those that Run has seen, and
+// LastError is why it was last unreachable or refused.
+func (b *Bridge) Status() acp.Status {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	status := b.status
@@ -59,9 +41,9 @@ func (b *Bridge) Status() Status {
 // for it, since each session has a check of its own.
 func (b *Bridge) Run(ctx context.Context) error {
 	b.mu.Lock()
-	fresh := b.status.State == StateNew
+	fresh := b.status.State == acp.StateNew
 	if fresh {
-		b.status.State = StateStarting
+		b.status.State = acp.StateStarting
 	}
 	b.mu.Unlock()
 	if !fresh {
@@ -75,7 +57,7 @@ func (b *Bridge) Run(ctx context.Context) error {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.status.State = StateStopped
+	b.status.State = acp.StateStopped
 	return nil
 }
 
@@ -113,7 +95,7 @@ func (b *Bridge) publish(trouble error) {
 	before := b.status
 	switch {
 	case trouble == nil:
-		b.status.State = StateReady
+		b.status.State = acp.StateReady
 	case errors.Is(trouble, channelbase.ErrAgentUnusable):
 		b.status.State, b.status.LastError = StateRefused, trouble.Error()
 	default:

@@ -61,8 +61,9 @@ type Agent struct {
 	// Command starts it. The default is "qwen --acp".
 	Command []string `json:"command,omitzero" holds:"program"`
 	// Env adds to its environment.
-	Env    map[string]string `json:"env,omitzero" holds:"variable"`
-	Daemon Unenforced        `json:"daemon,omitzero"`
+	Env map[string]string `json:"env,omitzero" holds:"variable"`
+	// Daemon takes the place of both.
+	Daemon *Daemon `json:"daemon,omitzero"`
 }
 
 func (a *Agent) check(d *decoder, at Path) {
@@ -80,6 +81,7 @@ func (f *File) check(d *decoder, at Path) {
 	d.failEach(at.Key("budget"), f.Budget.Validate())
 	d.failEach(at.Key("prices"), f.Prices.Validate())
 	d.checkCalendar(f.Calendar, at)
+	f.checkDaemons(d)
 	d.checkListen(f.WebhookListen, at.Key("webhookListen"), "127.0.0.1:8787")
 	for _, name := range f.Channels.Names() {
 		if len(f.Channels[name].Webhooks.Sources) > 0 && f.WebhookListen == "" {
