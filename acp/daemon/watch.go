@@ -22,7 +22,7 @@ const (
 
 // The states that only a daemon has. The others are those of [acp.State].
 const (
-	StateUnreachable acp.State = "unreachable"
+	StateUnreachable acp.State = "offline"
 	StateRefused     acp.State = "refused" // it answers, but is unsafe, too old, or has another token
 )
 
