@@ -20,13 +20,38 @@ func parseSpec(args string) (spec Spec, err error) {
 	if spec.Prompt, err = spec.readOptions(strings.TrimLeft(strings.TrimPrefix(rest, ": "), ",，： ")); err != nil {
 		return spec, err
 	}
-	// Left in the prompt, a zone would have the job fire at the wrong hour.
-	if name, zone, ok := cutOption(spec.Prompt[strings.LastIndexAny(spec.Prompt, " \n")+1:]); ok && name == optionZone && spec.Zone == "" {
-		if _, err := when.Zone(zone); err == nil {
-			return spec, badJob(say.lateOption.With(quote("tz=" + zone)))
+	if err := checkPrompt(spec.Prompt); err != nil { // which bounds the search below
+		return spec, err
+	}
+	return spec, spec.checkStrayOptions()
+}
+
+// checkStrayOptions refuses a prompt that holds what was meant as an option. Left
+// there, a zone would have the job fire at the wrong hour.
+func (spec *Spec) checkStrayOptions() error {
+	isZone := func(text string) bool {
+		_, err := when.Zone(text)
+		return err == nil && text != "" && spec.Zone == ""
+	}
+	first, _ := typed.Cut(spec.Prompt)
+	if i := strings.IndexAny(first, "=:"); i > 0 {
+		_, slip := typed.Nearest(first[:i], []string{"timezone", "label", "allow", "workdays"})
+		if slip && first[i] == '=' || isZone(first[i+1:]) {
+			return badJob(say.notAnOption.With(quote(first)))
 		}
 	}
-	return spec, nil
+	for i, r := range spec.Prompt {
+		if r != ' ' && r != '\n' {
+			continue
+		}
+		last := spec.Prompt[i+1:]
+		if name, rest, ok := cutOption(last); ok {
+			if _, after, quoted := typed.Quoted(rest); name == optionZone && isZone(rest) || name == optionAllow && quoted && after == "" {
+				return badJob(say.lateOption.With(quote(last)))
+			}
+		}
+	}
+	return nil
 }
 
 type option int

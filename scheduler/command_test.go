@@ -87,6 +87,11 @@ func TestABadJobIsRefusedWithTheCauseAndAnExample(t *testing.T) {
 			`"0 9 * * *" tz=Mars/Olympus report`:   "not a known time zone",
 			`"0 9 * * *" tz=CST report`:            "not a known time zone",
 			`"0 9 * * *" report tz=Asia/Shanghai`:  "before the prompt",
+			`"0 9 * * *" report allow="gh pr *"`:   "before the prompt",
+			`"0 9 * * *" tzz=UTC report`:           "is not an option",
+			`"0 9 * * *" tz:Asia/Tokyo report`:     "is not an option",
+			`"0 9 * * *" lable=PRs report`:         "is not an option",
+			`"0 9 * * *" workdays=true report`:     "is not an option",
 			`"0 9 * * *" allow=gh pr list report`:  "needs a value in quotes",
 			`"0 9 * * *" label="PR list report it`: "needs a value in quotes",
 			`"@in 1h" workdays report`:             "goes with a repeating time",
@@ -209,6 +214,14 @@ func TestUsersTextStaysText(t *testing.T) {
 			reply := w.ask("alice", "/schedule "+command)
 			assert.NotContains(t, reply, "“[x](")
 			assert.NotContains(t, reply, "%!")
+		}
+	})
+}
+
+func TestAPromptMayStartLikeAnOption(t *testing.T) {
+	simulate(t, func(t *testing.T, w *world) {
+		for _, prompt := range []string{"level=debug is it still set?", "label: say which PRs lack one", "https://example.com/a is it up?"} {
+			assert.Equal(t, prompt, w.job(w.schedule(`"0 9 * * *" `+prompt)).Prompt)
 		}
 	})
 }

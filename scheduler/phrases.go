@@ -20,6 +20,7 @@ var say = struct {
 	creatorGone, overlap, unsent, withdrawn, noYear, noCalendar                                       phrase
 
 	noRoom, noPrompt, longPrompt, past, workdaysOnce, optionValue, lateOption, badPattern, manyPatterns phrase
+	notAnOption                                                                                         phrase
 	mayNotAllow, tooMany, noID, noSuchJob, ambiguous, notYours, unattended                              phrase
 
 	badTime map[when.Problem]phrase
@@ -113,6 +114,10 @@ var say = struct {
 	optionValue: phrase{
 		EN: "The option in %s needs a value in quotes, as in `label=\"PR list\"` or `allow=\"gh pr list *\"`.",
 		ZH: "%s 中的选项需要一个带引号的值，例如 `label=\"PR 列表\"` 或 `allow=\"gh pr list *\"`。",
+	},
+	notAnOption: phrase{
+		EN: "%s is not an option. Write them as in `tz=Asia/Shanghai label=\"PR list\" allow=\"gh pr list *\" workdays`.",
+		ZH: "%s 不是选项。可用的选项有 `tz=Asia/Shanghai`、`label=\"PR 列表\"`、`allow=\"gh pr list *\"` 和 `workdays`。",
 	},
 	lateOption: phrase{
 		EN: "Put %s before the prompt, as in `\"0 9 * * *\" tz=Asia/Shanghai post the open PRs`.",

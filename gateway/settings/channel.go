@@ -149,7 +149,7 @@ func (d *decoder) decodeChannels(node hujson.Value, into *Channels, at place) {
 		if kind := value.Find("/type"); kind != nil && kind.Value.Kind() == '"' {
 			d.platform = typed.Fold(kind.Value.(hujson.Literal).String())
 		}
-		if _, ours := nearest(d.platform, []string{DingTalk, Feishu, "lark", "钉钉", "飞书"}); d.platform != "" && !ours {
+		if _, ours := typed.Nearest(d.platform, []string{DingTalk, Feishu, "lark", "钉钉", "飞书"}); d.platform != "" && !ours {
 			d.warn(inner.path, "ignored: qtag has no adapter for the type %s", quote(d.platform))
 			d.noteSecrets(value, "")
 			continue
