@@ -64,6 +64,9 @@ func (r *runner) letGo(t *RunningTurn, s *session) {
 
 func (r *runner) converse(t *RunningTurn, s *session, heard *transcript) error {
 	r.sessions.move(t.ctx, s)
+	if err := r.sessions.load(t.ctx, s); err != nil {
+		return err
+	}
 	spec, err := r.sessionSpec(t, s)
 	if err != nil {
 		return err
@@ -83,7 +86,7 @@ func (r *runner) converse(t *RunningTurn, s *session, heard *transcript) error {
 }
 
 func (r *runner) sessionSpec(t *RunningTurn, s *session) (SessionSpec, error) {
-	spec := SessionSpec{Route: t.Route, Cwd: t.workspace, Mode: t.mode, MCPServers: slices.Clip(s.agent.servers), Isolated: t.isolated}
+	spec := SessionSpec{Route: t.Route, Resume: s.ID, Cwd: t.workspace, Mode: t.mode, MCPServers: slices.Clip(s.agent.servers), Isolated: t.isolated}
 	if home := r.home(t.Room); s.Cwd != t.workspace {
 		if err := r.terms().folders.prepareWorkspace(home, r.settings(home.Chat).Cwd); err != nil {
 			return spec, err

@@ -101,14 +101,17 @@ func (ss *sessions) move(ctx context.Context, s *session) {
 	}
 }
 
-// open readies a held session for a turn, and tells the room if its
-// conversation could not be kept.
-func (ss *sessions) open(ctx context.Context, s *session, turn *Turn, spec SessionSpec) (err error) {
+// load finds out which session a held route has, if that is not known yet.
+func (ss *sessions) load(ctx context.Context, s *session) (err error) {
 	if s.ID == "" {
-		if s.Session, err = ss.router.Session(ctx, s.route); err != nil {
-			return err
-		}
+		s.Session, err = ss.router.Session(ctx, s.route)
 	}
+	return err
+}
+
+// open readies a loaded session for a turn, and tells the room if its
+// conversation could not be kept.
+func (ss *sessions) open(ctx context.Context, s *session, turn *Turn, spec SessionSpec) error {
 	before, notice := s.Session, say.sessionLost
 	if spec.Resume = before.ID; before.ID != "" && before.Cwd != spec.Cwd {
 		ss.closeInAgent(ctx, s.agent.bridge, s.ID)

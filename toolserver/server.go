@@ -7,13 +7,12 @@
 // Each session is given a secret that stands for its channel and route. A call
 // therefore acts for the turn that is running there, in its room and with its
 // member's rights, whatever the model writes. The secrets are derived from a key
-// that lives as long as the Server, so an idle room costs nothing.
+// that lives as long as the Server, and a route's next session ends its last one's.
 package toolserver
 
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -50,7 +49,7 @@ type Config struct {
 // Server is a [channelbase.Feature]. One serves any number of channels.
 type Server struct {
 	config  Config
-	secrets secrets
+	secrets *secrets
 	shared  *sharedEndpoint     // replaces secrets, if set
 	handler func() http.Handler // made for the first request
 	ready   chan struct{}       // closed once Run is listening, or has failed to
@@ -80,7 +79,7 @@ func New(config Config) (*Server, error) {
 		shared = newSharedEndpoint(*config.Shared, config.Clock)
 	}
 	return &Server{
-		config: config, shared: shared, secrets: secrets(rand.Text()), handler: sync.OnceValue(newSessionHandler),
+		config: config, shared: shared, secrets: newSecrets(), handler: sync.OnceValue(newSessionHandler),
 		ready: make(chan struct{}), channels: map[string]*offer{},
 	}, nil
 }
@@ -163,7 +162,7 @@ func (s *Server) Attach(channel *channelbase.ChannelBase) channelbase.Hooks {
 		}
 		spec.MCPServers = append(spec.MCPServers, channelbase.MCPServer{
 			Name: channelbase.ToolServer, URL: URL(host),
-			Headers: map[string]string{"Authorization": scheme + s.secrets.issue(channel.Name(), spec.Route)},
+			Headers: map[string]string{"Authorization": scheme + s.secrets.issue(channel.Name(), spec.Route, spec.Resume == "")},
 		})
 		return nil
 	}}

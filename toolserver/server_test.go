@@ -308,3 +308,15 @@ func TestAChannelWithNoToolsIsOfferedNoServer(t *testing.T) {
 	h.Ask(ops, "alice", "hello")
 	assert.Empty(t, h.Agent.Turns()[0].Spec.MCPServers)
 }
+
+func TestAClearedSessionsSecretIsDead(t *testing.T) {
+	h := start(t, greet())
+	old := firstEndpoint(h, ops)
+	assert.Equal(t, old, firstEndpoint(h, ops), "a session keeps its secret")
+	h.Ask(ops, "alice", "/clear confirm")
+	h.Agent.Play(func(ctx context.Context, turn *channeltest.Turn) error {
+		turn.Text(old.call(ctx, "greet", `{"word": "hi"}`) + "; " + endpointOf(turn).call(ctx, "greet", `{"word": "hello"}`))
+		return nil
+	})
+	assert.Regexp(t, "^protocol: .*Unauthorized.*; hello bob in ops$", h.Ask(ops, "bob", "go"))
+}
