@@ -60,6 +60,7 @@ func (g *Gateway) addGovernance(ctx context.Context, f *features) (err error) {
 	}
 	f.Budgets, err = governor.NewBudgets(ctx, governor.BudgetConfig{
 		Store: g.db, Process: file.Budget, Prices: file.Prices, Timezone: file.Timezone.Location, Audit: f.Audit, Clock: clock,
+		Retention: time.Duration(file.Audit.Retention), Logger: g.config.Logger,
 		Plan: func(room channelbase.Room) governor.BudgetPlan { return g.settings().BudgetsIn(room) },
 	})
 	if err != nil {
@@ -84,7 +85,7 @@ func (f *features) around(hosts []channelbase.Feature, tools *toolserver.Server)
 
 // services are the features' own work, each of which runs until its context ends.
 func (f *features) services() []func(context.Context) error {
-	return []func(context.Context) error{f.Audit.Run, f.Scheduler.Run, f.Memory.Run, f.tools.Run}
+	return []func(context.Context) error{f.Audit.Run, f.Budgets.Run, f.Scheduler.Run, f.Memory.Run, f.tools.Run}
 }
 
 // settings returns those in force.

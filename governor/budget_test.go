@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/jonboulle/clockwork"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -300,4 +301,23 @@ func TestSpendIsRecordedWithNoBudgetAndExportedAsText(t *testing.T) {
 		_, err = b.budgets.Spending(t.Context(), governor.SpendQuery{To: "2000-1-2"})
 		assert.ErrorContains(t, err, "to: ")
 	})
+}
+
+func TestTheHistoryOfSpendEndsWithRetentionButOutlastsAMonth(t *testing.T) {
+	const day = 24 * time.Hour
+	for _, test := range []struct {
+		retention, age time.Duration
+		kept           int
+	}{{0, 400 * day, 1}, {day, 62 * day, 1}, {day, 65 * day, 0}, {90 * day, 89 * day, 1}, {90 * day, 92 * day, 0}} {
+		clock := clockwork.NewFakeClockAt(time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC).Add(test.age))
+		ledgerTest(t, governor.BudgetConfig{Retention: test.retention, Clock: clock}, func(t *testing.T, b *ledgerBed) {
+			b.ask(ledgerOps, "alice", "use 10")
+			ctx, stop := context.WithTimeout(t.Context(), time.Second)
+			defer stop()
+			require.NoError(t, b.budgets.Run(ctx))
+			rows, err := b.budgets.Spending(t.Context(), governor.SpendQuery{})
+			require.NoError(t, err)
+			assert.Len(t, rows, test.kept, "%+v", test)
+		})
+	}
 }

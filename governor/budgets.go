@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -44,6 +45,11 @@ type BudgetConfig struct {
 	// Timezone is where the process's windows turn over, and those of a channel
 	// that has no zone. It defaults to the host's.
 	Timezone *time.Location
+	// Retention is how long [Budgets.Run] keeps the history of spend, though never
+	// less than the last whole month. Zero is for ever.
+	Retention time.Duration
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
 	// Ledger defaults to the stored one.
 	Ledger BudgetLedger
 	// Audit records changes that are made where no channel is attached.
@@ -103,6 +109,7 @@ func NewBudgets(ctx context.Context, config BudgetConfig) (*Budgets, error) {
 	if config.Clock == nil {
 		config.Clock = clockwork.NewRealClock()
 	}
+	config.Logger = cmp.Or(config.Logger, slog.Default())
 	b := &Budgets{config: config, relay: auditRelay{audit: config.Audit}}
 	if err := b.Reload(config.Process, config.Prices, config.Timezone); err != nil {
 		return nil, err

@@ -242,3 +242,13 @@ func TestVoteTypedAsARequestTimedOutIsNotForTheNext(t *testing.T) {
 		assert.Contains(t, r.tell(approvalOps, "bob", "/approve"), "A2: approved by Bob")
 	})
 }
+
+func TestVoteThatIsRefusedIsOnRecord(t *testing.T) {
+	approvalTest(t, governor.ApprovalSettings{}, func(t *testing.T, r *approvalRig) {
+		r.tell(approvalOps, "alice", "$ make")
+		r.tell(approvalOps, "bob", "/approve")
+		refused := r.eventsOf(channelbase.EventCommand)
+		require.Len(t, refused, 1)
+		assert.Equal(t, []any{channelbase.UserID("bob"), governor.ReasonNotApprover, "approve"}, []any{refused[0].Member.ID, refused[0].Reason, refused[0].Detail})
+	}, approvalAdmins("alice"))
+}
