@@ -67,7 +67,7 @@ func (g *Gateway) addGovernance(ctx context.Context, f *features) (err error) {
 		return err
 	}
 	f.Approvals, err = governor.NewApprovals(ctx, governor.ApprovalsConfig{
-		Store: g.db, Record: f.Audit.Record, Clock: clock,
+		Store: g.db, Audit: f.Audit, Clock: clock,
 		Settings: func(room channelbase.Room) governor.ApprovalSettings { return g.settings().ApprovalIn(room) },
 	})
 	return err

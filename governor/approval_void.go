@@ -53,15 +53,7 @@ func (a *Approvals) void(tx *store.Tx, condition string, value any) error {
 }
 
 func (a *Approvals) reportVoid(tx *store.Tx, r *approvalRow) error {
-	event := channelbase.Event{
-		Kind: EventApprovalVoided, At: a.clock.Now(), Room: r.Room, Member: r.Askers[0], TurnID: r.Turn, Reason: ReasonVoid,
-		Detail: fmt.Sprintf("%s: %s", r.ID, r.Summary),
-	}
-	if channel := a.channel(r.Room.Channel); channel != nil {
-		return channel.Emit(tx, event)
-	}
-	if a.record == nil {
-		return nil
-	}
-	return a.record(tx, event)
+	return a.relay.raise(tx, channelbase.Event{
+		Kind: EventApprovalVoided, Room: r.Room, Member: r.Askers[0], TurnID: r.Turn, Reason: ReasonVoid, Detail: fmt.Sprintf("%s: %s", r.ID, r.Summary),
+	})
 }

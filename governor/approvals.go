@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/jonboulle/clockwork"
 
@@ -63,9 +62,8 @@ type ApprovalsConfig struct {
 	// tool call, also inside writes, so it must be quick. Settings that do not
 	// pass [ApprovalSettings.Validate] fail the turn. Nil gives the defaults.
 	Settings func(channelbase.Room) ApprovalSettings
-	// Record, such as [Audit.Record], hears of the requests that are voided at a
-	// start, when no channel is attached yet.
-	Record func(tx *store.Tx, event channelbase.Event) error
+	// Audit records the requests that are voided at a start, when no channel is attached.
+	Audit *Audit
 	// Clock defaults to the real one.
 	Clock clockwork.Clock
 }
@@ -76,11 +74,8 @@ type ApprovalsConfig struct {
 type Approvals struct {
 	db       *store.DB
 	settings func(channelbase.Room) ApprovalSettings
-	record   func(*store.Tx, channelbase.Event) error
 	clock    clockwork.Clock
-
-	mu       sync.Mutex
-	channels map[string]*channelbase.ChannelBase
+	relay    auditRelay
 }
 
 // NewApprovals brings the store's tables up to date, and voids the requests
@@ -89,9 +84,7 @@ func NewApprovals(ctx context.Context, config ApprovalsConfig) (*Approvals, erro
 	if config.Store == nil {
 		return nil, errors.New("approvals: Store is required")
 	}
-	a := &Approvals{
-		db: config.Store, settings: config.Settings, record: config.Record, clock: config.Clock, channels: map[string]*channelbase.ChannelBase{},
-	}
+	a := &Approvals{db: config.Store, settings: config.Settings, clock: config.Clock, relay: auditRelay{audit: config.Audit}}
 	if a.settings == nil {
 		a.settings = func(channelbase.Room) ApprovalSettings { return ApprovalSettings{} }
 	}
@@ -110,21 +103,12 @@ func NewApprovals(ctx context.Context, config ApprovalsConfig) (*Approvals, erro
 
 // Attach implements [channelbase.Feature].
 func (a *Approvals) Attach(channel *channelbase.ChannelBase) channelbase.Hooks {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.channels[channel.Name()] = channel
+	a.relay.attach(channel)
 	hooks := channelbase.Hooks{Commands: a.commands(), Permit: a.permit}
 	if a.db.Shared() {
 		hooks.Record = a.voidTakenOver
 	}
 	return hooks
-}
-
-// channel returns nil for a channel that this process does not run.
-func (a *Approvals) channel(name string) *channelbase.ChannelBase {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.channels[name]
 }
 
 func (a *Approvals) permit(ctx context.Context, turn *channelbase.RunningTurn, request channelbase.PermissionRequest) (channelbase.Decision, error) {
@@ -140,7 +124,7 @@ func (a *Approvals) permit(ctx context.Context, turn *channelbase.RunningTurn, r
 	case !turn.Attended() && (settings.Unattended != ActionAsk || turn.Origin == channelbase.OriginUpkeep):
 		return approvalDenial(ReasonUnattended, approvalSay.unattended), nil
 	case len(request.Questions) > 0:
-		return a.relay(ctx, turn, request, settings)
+		return a.askQuestions(ctx, turn, request, settings)
 	}
 	if why, err := whyNoVoters(ctx, turn, policy, settings); err != nil || !why.IsZero() {
 		return approvalDenial(channelbase.ReasonNoApprover, why), err
@@ -159,7 +143,7 @@ func approvalDenial(reason channelbase.Reason, why channelbase.Text) channelbase
 // own in a room, which is what it takes to let a job run commands unasked. So it
 // is false under a quorum of more than one, and without self-approval.
 func (a *Approvals) MayApprove(ctx context.Context, room channelbase.Room, member channelbase.UserID) (bool, error) {
-	channel := a.channel(room.Channel)
+	channel := a.relay.channel(room.Channel)
 	if channel == nil {
 		return false, fmt.Errorf("approvals are not attached to channel %q", room.Channel)
 	}

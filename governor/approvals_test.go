@@ -149,7 +149,9 @@ func TestApprovalEndsWithItsTurnOrItsProcess(t *testing.T) {
 			approvalTest(t, governor.ApprovalSettings{}, func(t *testing.T, r *approvalRig) {
 				r.tell(approvalOps, "alice", "$ make")
 				assert.Contains(t, r.postsAfter(approvalOps, func() { end(r) }), "Request A2")
-				assert.Len(t, r.eventsOf(governor.EventApprovalVoided), 1)
+				voided, err := r.audit.Query(t.Context(), governor.AuditFilter{Kind: governor.EventApprovalVoided})
+				require.NoError(t, err)
+				assert.Len(t, voided, 1)
 				assert.Contains(t, r.tell(approvalOps, "bob", "/approve A1"), "over already: withdrawn")
 				assert.Empty(t, r.commands())
 				r.tell(approvalOps, "bob", "/approve")

@@ -34,14 +34,12 @@ func auditCut(r store.Reader) (cut auditLink, err error) {
 
 // Run prunes now and every hour, until ctx ends.
 func (a *Audit) Run(ctx context.Context) error {
-	for {
-		if _, err := a.Prune(ctx); err != nil && ctx.Err() == nil {
-			a.config.Logger.Error("cannot remove expired audit rows", "error", err)
-		}
-		if lanes.Sleep(ctx, a.config.Clock, time.Hour) != nil {
-			return nil
-		}
+	prune := func(ctx context.Context) error {
+		_, err := a.Prune(ctx)
+		return err
 	}
+	lanes.Every(ctx, a.config.Clock, time.Hour, prune, func(err error) { a.config.Logger.Error("cannot remove expired audit rows", "error", err) })
+	return nil
 }
 
 // Prune removes the oldest rows, up to the first that is within retention. It

@@ -15,14 +15,11 @@ import (
 // is over. Without it, those wait for the room's next write or compaction. Call
 // it once the channels are made.
 func (m *Memory) Run(ctx context.Context) error {
-	for {
-		if err := errors.Join(m.settleCompactions(ctx), m.fulfilIntents(ctx)); err != nil && ctx.Err() == nil {
-			m.config.Logger.Error("cannot finish a change to a memory; trying again", "error", err)
-		}
-		if lanes.Sleep(ctx, m.config.Clock, time.Minute) != nil {
-			return nil
-		}
-	}
+	finish := func(ctx context.Context) error { return errors.Join(m.settleCompactions(ctx), m.fulfilIntents(ctx)) }
+	lanes.Every(ctx, m.config.Clock, time.Minute, finish, func(err error) {
+		m.config.Logger.Error("cannot finish a change to a memory; trying again", "error", err)
+	})
+	return nil
 }
 
 func scanRoom(row store.Row) (room channelbase.Room, err error) {

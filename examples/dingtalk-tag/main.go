@@ -120,7 +120,7 @@ func serve(ctx context.Context, platform dingtalk.Config, agent acp.Config, conf
 	audit, auditErr := governor.NewAudit(ctx, governor.AuditConfig{Store: db, Logger: config.Logger})
 	pauses, pausesErr := governor.NewPauses(ctx, governor.PauseConfig{Store: db, Audit: audit})
 	budgets, budgetsErr := governor.NewBudgets(ctx, governor.BudgetConfig{Store: db, Audit: audit, Process: daily})
-	approvals, approvalsErr := governor.NewApprovals(ctx, governor.ApprovalsConfig{Store: db, Record: audit.Record})
+	approvals, approvalsErr := governor.NewApprovals(ctx, governor.ApprovalsConfig{Store: db, Audit: audit})
 	jobs, jobsErr := scheduler.New(ctx, scheduler.Config{Store: db, CheckPattern: governor.CheckCommandPattern, Logger: config.Logger})
 	notes, notesErr := memory.New(ctx, memory.Config{Store: db, StateDir: config.StateDir, Logger: config.Logger})
 	tools, toolsErr := toolserver.New(toolserver.Config{Logger: config.Logger})

@@ -141,3 +141,16 @@ func Sleep(ctx context.Context, clock clockwork.Clock, d time.Duration) error {
 		return context.Cause(ctx)
 	}
 }
+
+// Every runs a chore now, and again after each rest, until ctx ends. It reports
+// the failures that the end of ctx did not cause.
+func Every(ctx context.Context, clock clockwork.Clock, rest time.Duration, chore func(context.Context) error, failed func(error)) {
+	for {
+		if err := chore(ctx); err != nil && ctx.Err() == nil {
+			failed(err)
+		}
+		if Sleep(ctx, clock, rest) != nil {
+			return
+		}
+	}
+}

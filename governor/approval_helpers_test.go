@@ -28,6 +28,7 @@ var (
 type approvalRig struct {
 	*channeltest.Harness
 	approvals *governor.Approvals
+	audit     *governor.Audit
 
 	mu       sync.Mutex
 	settings governor.ApprovalSettings
@@ -42,9 +43,11 @@ func approvalTest(t *testing.T, settings governor.ApprovalSettings, test func(*t
 		r := &approvalRig{settings: settings}
 		r.Harness = channeltest.Start(t, func(_ *channeltest.Harness, config *channelbase.Config) {
 			var err error
-			r.approvals, err = governor.NewApprovals(t.Context(), governor.ApprovalsConfig{Store: config.Store, Settings: r.currentSettings, Record: r.record})
+			r.audit, err = governor.NewAudit(t.Context(), governor.AuditConfig{Store: config.Store})
 			require.NoError(t, err)
-			config.Features = []channelbase.Feature{r.approvals, channelbase.Hooks{Record: r.record}}
+			r.approvals, err = governor.NewApprovals(t.Context(), governor.ApprovalsConfig{Store: config.Store, Settings: r.currentSettings, Audit: r.audit})
+			require.NoError(t, err)
+			config.Features = []channelbase.Feature{r.approvals, r.audit, channelbase.Hooks{Record: r.record}}
 			for _, tweak := range tweaks {
 				tweak(config)
 			}

@@ -16,9 +16,9 @@ import (
 // questionMaxButtons is how many options fit a card.
 const questionMaxButtons = 4
 
-// relay asks the agent's questions one at a time, so that each answer is a
+// askQuestions asks the agent's questions one at a time, so that each answer is a
 // single word or a click.
-func (a *Approvals) relay(ctx context.Context, turn *channelbase.RunningTurn, request channelbase.PermissionRequest, settings ApprovalSettings) (decision channelbase.Decision, err error) {
+func (a *Approvals) askQuestions(ctx context.Context, turn *channelbase.RunningTurn, request channelbase.PermissionRequest, settings ApprovalSettings) (decision channelbase.Decision, err error) {
 	var answers []string
 	for _, question := range request.Questions {
 		r := newApprovalRow(turn, request.Call, settings.policy(), settings)
