@@ -32,7 +32,7 @@ func TestTheAdminServerListensWhereItIsTold(t *testing.T) {
 		require.NoError(t, err)
 		request.Header.Set("Authorization", "Bearer "+token)
 		request.Close = true
-		response, err := http.DefaultClient.Do(request) //nolint:bodyclose // when the test ends
+		response, err := http.DefaultClient.Do(request)
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = response.Body.Close() })
 		return response.StatusCode, response.Body

@@ -98,7 +98,7 @@ func fetch(b *testing.B, url, token string) {
 	require.Contains(b, []int{http.StatusOK, http.StatusServiceUnavailable}, response.StatusCode, "%.200s", body) // The link may not be up yet.
 }
 
-// timed also reports the median, which other work on the machine disturbs less than the mean.
+// timed also reports the median and the least, which other work on the machine disturbs less than the mean.
 func timed(b *testing.B, name string, once func(*testing.B)) {
 	b.Run(name, func(b *testing.B) {
 		var times []time.Duration
@@ -109,5 +109,6 @@ func timed(b *testing.B, name string, once func(*testing.B)) {
 		}
 		slices.Sort(times)
 		b.ReportMetric(times[len(times)/2].Seconds()*1000, "median-ms")
+		b.ReportMetric(times[0].Seconds()*1000, "least-ms")
 	})
 }
