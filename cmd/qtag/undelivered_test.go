@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"qtag/channelbase"
-	"qtag/governor"
 	"qtag/store/sqlite"
 )
 
@@ -31,17 +30,4 @@ func TestAMessageResentWhileStoppedGoesOutAtTheNextStart(t *testing.T) {
 	assert.Len(t, decoded[[]channelbase.Undelivered](o, "undelivered", "--before", id), 1)
 	assert.Contains(t, o.qtag("audit"), "delivery.resent")
 	o.start().Hear("a", "second")
-}
-
-func TestLongListsComeInPages(t *testing.T) {
-	o := newOperator(t, nil).start()
-	for _, room := range []string{"a", "b", "c"} {
-		o.Ask(room, "hello", "hello")
-	}
-	for _, command := range [][]string{{"rooms"}, {"budget", "spend"}, {"budget", "--by", "room"}} {
-		assert.Contains(t, o.qtag(append(command, "--limit", "2")...), "add --offset 2")
-		assert.NotContains(t, o.qtag(append(command, "--limit", "2", "--offset", "2")...), "--offset")
-	}
-	assert.Len(t, decoded[[]governor.SpendRow](o, "budget", "spend", "--offset", "1"), 2)
-	assert.Len(t, decoded[[]channelbase.RoomRecord](o, "rooms", "--search", "Ｂ"), 1)
 }

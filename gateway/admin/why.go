@@ -88,13 +88,17 @@ func (s *service) explain(ctx context.Context, in Question) (Explanation, error)
 
 // subjects finds the rooms that a question names, or else the turns and their rooms.
 func (s *service) subjects(ctx context.Context, in Question) (rooms []channelbase.RoomRecord, turns []channelbase.TurnRecord, err error) {
-	if rooms, err = s.findRooms(ctx, in.Channel, in.About); err != nil || len(rooms) > 0 {
-		return rooms, nil, err
-	}
-	if turns, err = s.records.Find(ctx, strings.TrimSpace(in.About)); err != nil {
+	about := strings.TrimSpace(in.About)
+	if turns, err = s.records.Find(ctx, about); err != nil {
 		return nil, nil, err
 	}
 	turns = slices.DeleteFunc(turns, func(turn channelbase.TurnRecord) bool { return in.Channel != "" && turn.Room.Channel != in.Channel })
+	// A reference in full means its turn, whatever a group has called itself.
+	if !slices.ContainsFunc(turns, func(turn channelbase.TurnRecord) bool { return turn.ID.String() == about }) {
+		if rooms, err = s.findRooms(ctx, in.Channel, about); err != nil || len(rooms) > 0 {
+			return rooms, nil, err
+		}
+	}
 	if len(turns) == 0 {
 		return nil, nil, notFound("no room or message is known as %q: either the platform never delivered it "+
 			"(is the bot in the group, and was it mentioned?) or its record has expired", in.About)
