@@ -280,6 +280,9 @@ func (r *trial) checkStore() {
 	assert.Equal(r.t, 200, runs)
 	r.query(&failed, `SELECT COALESCE(string_agg(outcome, ' '), '') FROM qtag_inbox WHERE state <> 'answered' AND reason <> 'side_effects'`)
 	assert.Empty(r.t, failed)
+	var late float64
+	r.query(&late, `SELECT MAX(created_at - substring(dedupe_key FROM ':(\d{13})')::bigint) / 1000.0 FROM qtag_inbox WHERE origin = 'job'`)
+	r.t.Logf("the latest job fired %.1f s after its time", late)
 	var proof governor.AuditProof
 	r.qtag(&proof, "audit", "verify")
 	assert.Greater(r.t, proof.Rows, int64(5000))
