@@ -3,7 +3,7 @@
 package replicas
 
 import (
-	"database/sql"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -40,8 +40,8 @@ func BenchmarkFailover(b *testing.B) {
 	}
 }
 
-// round has each of some rooms say a few things at once, and waits for the answers.
-func (c *cluster) round(rooms, each int, steps string) {
+// flood has each of some rooms say a few things at once.
+func (c *cluster) flood(rooms, each int, steps string) {
 	var speaking sync.WaitGroup
 	for room := range rooms {
 		speaking.Go(func() {
@@ -51,24 +51,30 @@ func (c *cluster) round(rooms, each int, steps string) {
 		})
 	}
 	speaking.Wait()
+}
+
+func (c *cluster) round(rooms, each int) {
+	c.flood(rooms, each, "")
 	c.settle()
 }
 
-// BenchmarkSlowAgent compares three replicas with one, where each runs eight
-// turns at a time and a turn takes half a second.
+// BenchmarkSlowAgent compares the turns that three replicas and one sustain while
+// work is waiting. Each runs eight at a time, and a turn takes two seconds.
 func BenchmarkSlowAgent(b *testing.B) {
-	const rooms = 600
+	const window = 20 * time.Second
 	rate := func(names ...string) float64 {
 		c := newCluster(b, storetest.PostgresURL(b), object{"maxConcurrentTurns": 8})
 		c.start(names...)
-		began := time.Now()
-		c.round(rooms, 1, "500ms")
-		defer func() {
-			for _, replica := range c.replicas {
-				replica.Stop()
-			}
-		}()
-		return rooms / time.Since(began).Seconds()
+		c.flood(90, 8, "2s")
+		c.await("an answer", func() bool { return len(c.posts) > 0 })
+		var answers int
+		c.look(func() { answers = -len(c.posts) })
+		time.Sleep(window)
+		c.look(func() { answers += len(c.posts) })
+		for _, replica := range c.replicas {
+			replica.Kill()
+		}
+		return float64(answers) / window.Seconds()
 	}
 	for b.Loop() {
 		one, three := rate("a"), rate("a", "b", "c")
@@ -86,25 +92,21 @@ func BenchmarkStatements(b *testing.B) {
 		rooms, each int
 	}{{"alone", 1, 1}, {"saturated", 100, 5}} {
 		b.Run(load.name, func(b *testing.B) {
-			db := newDatabase(b, "-c shared_preload_libraries=pg_stat_statements")
-			handle, err := sql.Open("pgx", db.URL)
-			require.NoError(b, err)
-			defer handle.Close()
+			db := newDatabase(b, "-c log_statement=all -c log_parameter_max_length=0")
 			c := newCluster(b, db.URL, nil)
 			c.start("a", "b", "c")
-			c.round(load.rooms, 2, "")
-			_, err = handle.ExecContext(b.Context(), `CREATE EXTENSION pg_stat_statements; SELECT pg_stat_statements_reset()`)
-			require.NoError(b, err)
-			turns := 0.0
+			c.round(load.rooms, 2)
+			before, turns := len(db.log()), 0.0
 			for b.Loop() {
-				c.round(load.rooms, load.each, "")
+				c.round(load.rooms, load.each)
 				turns += float64(load.rooms * load.each)
 			}
-			var statements, commits float64
-			require.NoError(b, handle.QueryRowContext(b.Context(),
-				`SELECT SUM(calls), SUM(calls) FILTER (WHERE query = 'COMMIT') FROM pg_stat_statements`).Scan(&statements, &commits))
-			b.ReportMetric(statements/turns, "statements/turn")
-			b.ReportMetric(commits/turns, "commits/turn")
+			log := db.log()[before:]
+			each := func(text string) float64 { return float64(strings.Count(log, text)) / turns }
+			trips := each("LOG:  execute ") + each("LOG:  statement: ")
+			b.ReportMetric(trips, "round-trips/turn")
+			b.ReportMetric(trips+each(";"), "statements/turn")
+			b.ReportMetric(each("; COMMIT"), "commits/turn")
 			b.ReportMetric(turns/b.Elapsed().Seconds(), "turns/s")
 		})
 	}

@@ -96,3 +96,9 @@ func (d *database) crash() {
 	d.running = false
 	d.run("pg_ctl", "-m", "immediate", "-w", "stop")
 }
+
+func (d *database) log() string {
+	log, err := os.ReadFile(filepath.Join(d.dir, "log"))
+	require.NoError(d.t, err)
+	return string(log)
+}
