@@ -26,9 +26,9 @@ func (c *ChannelBase) builtinCommands() []Command {
 	}
 }
 
-// Confirmed reports whether the arguments of a command are the word that
+// confirmed reports whether the arguments of a command are the word that
 // confirms it, in either language.
-func Confirmed(args string) bool {
+func confirmed(args string) bool {
 	word := strings.TrimRight(typed.Fold(args), ".。!")
 	return word == "confirm" || word == "确认" || word == "确定"
 }
@@ -39,7 +39,7 @@ func clearSession(ctx context.Context, call *Invocation) error {
 		if err := call.RequireOperator(); err != nil {
 			return err
 		}
-		if !Confirmed(call.Args) {
+		if !confirmed(call.Args) {
 			return &Refusal{Reason: reasonUnconfirmed, Text: say.confirmClear.With(c.CommandName("clear"))}
 		}
 	}

@@ -82,7 +82,7 @@ func TestAMessageRightAfterClearGetsTheNewSession(t *testing.T) {
 }
 
 func TestAHostCanPrefixAndRemoveCommands(t *testing.T) {
-	for prefix, who := range map[string]string{"qtag ": "/Qtag  who", "tag-": "/tag-who"} {
+	for who, prefix := range map[string]string{"/Qtag  who": "qtag ", "/tag-who": "tag-"} {
 		scenario(t, func(c *channelbase.Config) { c.CommandPrefix, c.DisabledCommands = prefix, []string{"clear"} }, func(t *testing.T, h *harness) {
 			assert.Contains(t, h.Ask(ops, "alice", who), "Session")
 			help := h.Ask(ops, "alice", h.Channel.CommandName("help"))
