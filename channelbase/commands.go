@@ -142,7 +142,8 @@ func (cs *commands) step(ctx context.Context, chat ChatID, _ <-chan struct{}) (m
 	if known && e.state == StateWaiting {
 		call.command, call.turn = command, &e.Turn
 		err := guard.Call(func() error { return cs.run(ctx, &call) })
-		if err != nil && ctx.Err() != nil || errors.Is(err, store.ErrInterrupted) {
+		// To call it a failure would hide what it did outside the store, so it is left as a crash leaves it.
+		if err != nil && ctx.Err() != nil || errors.Is(err, store.ErrInterrupted) || errors.Is(err, store.ErrDisk) {
 			return false, err
 		}
 		if end = cs.ending(&call, err); call.done {

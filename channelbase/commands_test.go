@@ -124,6 +124,24 @@ func TestAHostsCommands(t *testing.T) {
 	})
 }
 
+func TestACommandThatMeetsAFullDiskIsNotCalledAFailure(t *testing.T) {
+	runs := map[string]int{}
+	save := func(ctx context.Context, call *channelbase.Invocation) error {
+		return call.Commit(ctx, func(*store.Tx) (channelbase.Text, error) {
+			if runs[call.Name]++; runs[call.Name] == 1 {
+				return channelbase.Text{}, store.ErrDisk
+			}
+			return channelbase.Verbatim("saved"), nil
+		})
+	}
+	commands := channelbase.Hooks{Commands: []channelbase.Command{{Name: "note", Repeatable: true, Run: save}, {Name: "deploy", Run: save}}}
+	scenario(t, withHooks(commands), func(t *testing.T, h *harness) {
+		assert.Equal(t, "saved", h.Ask(ops, "alice", "/note"))
+		assert.Contains(t, h.Ask(ops, "alice", "/deploy"), "Check whether it took effect")
+		assert.Equal(t, map[string]int{"note": 2, "deploy": 1}, runs)
+	})
+}
+
 func TestCancelFindsItsReferenceAmongOtherWords(t *testing.T) {
 	for _, typed := range []string{"/cancel T2。", "/cancel ref T2 please", "/取消 （编号 Ｔ２）", "/cancel `#2`", "/cancel 2 of T2", "/取消 任务T2"} {
 		scenario(t, nil, func(t *testing.T, h *harness) {

@@ -19,6 +19,10 @@ import (
 // ErrClosed is returned for a write after [DB.Close].
 var ErrClosed = errors.New("store: closed")
 
+// ErrDisk fails a write that the disk did not take. It is no fault of the change,
+// which is worth trying again later.
+var ErrDisk = errors.New("the disk is full or failing")
+
 // Driver is what a database package gives to [New].
 type Driver struct {
 	// Handle is the connection pool. Writes keep one connection of it.
@@ -29,6 +33,8 @@ type Driver struct {
 	Cluster Cluster
 	// Serial declares a primary key that rises and is never reused.
 	Serial string
+	// BlamesDisk, if set, picks out the database's errors that are [ErrDisk].
+	BlamesDisk func(error) bool
 	// Close releases the handle and whatever else the driver holds.
 	Close func() error
 }

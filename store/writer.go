@@ -70,6 +70,9 @@ func (w *writer) drain() {
 			if write.err == nil || errors.Is(err, ErrInterrupted) { // its own error may be only a symptom
 				write.err = err
 			}
+			if write.err != nil && w.driver.BlamesDisk != nil && w.driver.BlamesDisk(write.err) {
+				write.err = fmt.Errorf("%w: %w", ErrDisk, write.err)
+			}
 			close(write.done)
 		}
 	}

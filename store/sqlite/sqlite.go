@@ -44,10 +44,11 @@ func Open(ctx context.Context, dir string) (*store.DB, error) {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, explain(err)), unlock())
 	}
 	return store.New(store.Driver{
-		Handle: handle,
-		Begin:  "BEGIN IMMEDIATE",
-		Serial: "INTEGER PRIMARY KEY AUTOINCREMENT",
-		Close:  func() error { return errors.Join(handle.Close(), unlock()) },
+		Handle:     handle,
+		Begin:      "BEGIN IMMEDIATE",
+		Serial:     "INTEGER PRIMARY KEY AUTOINCREMENT",
+		BlamesDisk: blamesDisk,
+		Close:      func() error { return errors.Join(handle.Close(), unlock()) },
 	}), nil
 }
 
@@ -90,6 +91,12 @@ func explain(err error) error {
 		return fmt.Errorf("the file is damaged; restore it from a backup, or move it away to start afresh: %w", err)
 	}
 	return err
+}
+
+func blamesDisk(err error) bool {
+	const primary = 0xff // the rest of a code tells which call failed
+	cause, ok := errors.AsType[*sqlite.Error](err)
+	return ok && (cause.Code()&primary == codes.SQLITE_FULL || cause.Code()&primary == codes.SQLITE_IOERR)
 }
 
 func inspect(ctx context.Context, source string) error {

@@ -78,7 +78,8 @@ func TestAFullDatabaseFailsWritesAndRecovers(t *testing.T) {
 		})
 	}
 	fill := func(tx *store.Tx) error { return tx.Do(large) }
-	assert.ErrorContains(t, limited(10, fill), "full")
+	assert.ErrorIs(t, limited(10, fill), store.ErrDisk)
+	assert.NotErrorIs(t, limited(10, func(tx *store.Tx) error { return tx.Do(`DELETE FROM qtag_missing`) }), store.ErrDisk)
 	assert.ErrorContains(t, limited(10, func(tx *store.Tx) error {
 		assert.ErrorContains(t, tx.Try(fill), "full")
 		return tx.Do(`INSERT INTO qtag_rows VALUES ('stray')`)
