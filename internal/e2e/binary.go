@@ -6,6 +6,12 @@
 //	qtag := e2e.Start(t, e2e.Command(t, home, "run", "--config", settings))
 //	qtag.AwaitLog("qtag is running")
 //	qtag.Kill()
+//
+// The tests need Linux. Flags make the long runs:
+//
+//	go test ./internal/e2e -v -run Kills -rounds 200 -seed 1
+//	go test ./internal/e2e -v -run Soak -soak 1000000 -timeout 1h
+//	go test ./internal/e2e -v -run Idle -idle 10000
 package e2e
 
 import (

@@ -20,7 +20,7 @@ func TestAFullDiskIsWaitedOutWithNoRestart(t *testing.T) {
 	limit(t, qtag.PID, unix.RLIMIT_FSIZE, 0)
 	said, err := s.Say(dingtalktest.Message{Group: room, Text: "do:talk meanwhile"})
 	require.NoError(t, err)
-	assert.Contains(t, qtag.AwaitLog("could not store"), "disk")
+	assert.Contains(t, qtag.AwaitLog("could not store"), "the disk is full")
 	assert.Empty(t, dingtalktest.Seen[dingtalktest.Ack](s.Platform))
 	assert.Zero(t, s.diary.count("run", "meanwhile"))
 

@@ -83,7 +83,9 @@ func (c *chaos) checkMemory(task task, outcome string) {
 		assert.Equal(c.t, 1, copies, outcome)
 		c.tally["facts remembered"]++
 	} else {
-		assert.LessOrEqual(c.t, copies, 1, outcome)
+		assert.Zero(c.t, copies, outcome)
+		assert.Contains(c.t, outcome, "(ref T", task.Text)
+		c.tally["visible failures"]++
 	}
 }
 
