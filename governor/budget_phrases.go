@@ -67,7 +67,7 @@ var budgetSay = struct {
 		EN: "All channels share that budget, so only an admin of every channel, or whoever runs qtag, can top it up.",
 		ZH: "该预算由全部渠道共用，只有每个渠道的管理员都包含的成员或 qtag 的运维人员可以追加。",
 	},
-	which:  channelbase.Text{EN: "Several budgets apply here. Say which one.", ZH: "这里有多项预算，请指明要追加哪一项。"},
+	which:  channelbase.Text{EN: "Say which budget you mean.", ZH: "请指明要追加哪一项预算。"},
 	notSet: channelbase.Text{EN: "There is no %s budget here.", ZH: "这里没有 %s 预算。"},
 	unknown: channelbase.Text{
 		EN: "No %s with the id %s has spent anything in this window. Copy the id from the refusal; a name will not do.",

@@ -39,6 +39,8 @@ const (
 	// ReasonWithdrawn is a queued run whose job was cancelled or disabled.
 	ReasonWithdrawn  channelbase.Reason = "job_withdrawn"
 	ReasonNoColdSend channelbase.Reason = "no_cold_send"
+	// ReasonSourceRemoved is a held webhook whose source no longer has its target.
+	ReasonSourceRemoved channelbase.Reason = "source_removed"
 	// ReasonFailing is a job that was disabled for failing time after time.
 	ReasonFailing channelbase.Reason = "too_many_failures"
 )

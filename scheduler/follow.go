@@ -20,8 +20,8 @@ func (s *Scheduler) follow(tx *store.Tx, event channelbase.Event) error {
 		if _, isRun := jobOf(event.Turn); isRun {
 			return s.settle(tx, event, s.finished)
 		}
-		if event.Turn.Origin == channelbase.OriginWebhook && event.Outcome.State == channelbase.StateDeclined && !lasting(event.Reason) {
-			return s.holdDeclined(tx, event)
+		if event.Turn.Origin == channelbase.OriginWebhook {
+			return s.webhookEnded(tx, event)
 		}
 	case channelbase.EventDelivered, channelbase.EventUndelivered:
 		if event.Answer {

@@ -130,7 +130,7 @@ func (s *Scheduler) serve(ctx context.Context, channel *channelbase.ChannelBase)
 	wake, _, err := store.One(s.db.Read(ctx), store.Column[int64],
 		`SELECT COALESCE(MIN(wake_at), 0) FROM (
 			SELECT MIN(wake_at) AS wake_at FROM qtag_jobs WHERE channel = $1 AND wake_at > 0
-			UNION ALL SELECT MIN(wake_at) FROM qtag_held_webhooks WHERE channel = $1) AS soonest`, channel.Name())
+			UNION ALL SELECT MIN(wake_at) FROM qtag_held_webhooks WHERE channel = $1 AND turn = 0) AS soonest`, channel.Name())
 	return store.Time(wake), err
 }
 

@@ -52,7 +52,8 @@ func (r result) temporary() bool { return r.passing || r.status == StatusSkipped
 func lasting(reason channelbase.Reason) bool {
 	switch reason {
 	case channelbase.ReasonGroupsDisabled, channelbase.ReasonNotAllowlisted, channelbase.ReasonDMDisabled, channelbase.ReasonSenderNotAllowed,
-		channelbase.ReasonStranger, channelbase.ReasonPairingRequired, channelbase.ReasonRemoved, ReasonNotAllowed, ReasonCwdChanged, ReasonNoCalendar:
+		channelbase.ReasonStranger, channelbase.ReasonPairingRequired, channelbase.ReasonRemoved, ReasonNotAllowed, ReasonCwdChanged, ReasonNoCalendar,
+		ReasonSourceRemoved:
 		return true
 	default:
 		return false

@@ -11,7 +11,8 @@ import (
 
 // qtag_jobs has a row for each job; the columns beside its body are there to be
 // searched. qtag_job_runs has one for each run, from its queueing until its
-// answer is delivered. qtag_held_webhooks has those that wait for their room.
+// answer is delivered. qtag_held_webhooks has those that wait for their room, and
+// keeps each until its turn, once it has one, is over.
 var schema = store.Schema{Name: "scheduler", Steps: []string{`
 	CREATE TABLE qtag_jobs (
 		seq        {{serial}},
@@ -42,6 +43,7 @@ var schema = store.Schema{Name: "scheduler", Steps: []string{`
 		dedupe_key TEXT NOT NULL,
 		reason     TEXT NOT NULL,
 		wake_at    BIGINT NOT NULL,
+		turn       BIGINT NOT NULL DEFAULT 0,
 		body       TEXT NOT NULL
 	);
 	CREATE INDEX qtag_held_webhooks_room ON qtag_held_webhooks (channel, chat, seq)`,

@@ -1,6 +1,7 @@
 package scheduler_test
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -196,8 +197,9 @@ func TestHeldWebhooksAreLimitedAndGivenUpWithAReason(t *testing.T) {
 	for reason, end := range map[channelbase.Reason]func(*world){
 		channelbase.ReasonExpired: func(w *world) { w.clock.jump(33 * day) },
 		scheduler.ReasonNotAllowed: func(w *world) {
-			w.set(scheduler.Settings{Proactive: scheduler.Proactive{AllowGroups: []channelbase.ChatID{}}})
+			w.set(scheduler.Settings{Webhooks: w.settings.Webhooks, Proactive: scheduler.Proactive{AllowGroups: []channelbase.ChatID{}}})
 		},
+		"source_removed": func(w *world) { w.set(scheduler.Settings{}); w.refuse(nil) },
 	} {
 		simulate(t, func(t *testing.T, w *world) {
 			w.refuse(paused)
@@ -213,4 +215,26 @@ func TestHeldWebhooksAreLimitedAndGivenUpWithAReason(t *testing.T) {
 			assert.Empty(t, w.Agent.Turns())
 		}, withWebhook)
 	}
+}
+
+func TestAWebhookThatIsAlwaysDeclinedAtItsStartIsGivenUp(t *testing.T) {
+	decline := channelbase.Hooks{Admit: func(_ context.Context, turn *channelbase.Turn) error {
+		if turn.ID == 0 {
+			return nil
+		}
+		return paused
+	}}
+	simulate(t, func(t *testing.T, w *world) {
+		w.postQwen(qwenBody)
+		w.pass(2 * time.Minute)
+		assert.Less(t, len(w.seen(scheduler.EventWebhookHeld)), 30)
+		w.clock.jump(33 * day)
+		w.pass(time.Minute)
+		assert.Len(t, w.seen(scheduler.EventWebhookRefused), 1)
+		assert.Zero(t, w.rows("qtag_held_webhooks"))
+	}, withWebhook, func(w *world) {
+		w.configure = func(_ *scheduler.Config, channel *channelbase.Config) {
+			channel.Features = append(channel.Features, decline)
+		}
+	})
 }
