@@ -248,8 +248,11 @@ func (d *doctor) checkAgent(ctx context.Context, a *agent) {
 		}
 	}
 	err := d.tryAgent(ctx, a.bridge, use)
-	d.judge(subject, err, cmp.Or(a.bridge.Status().Agent, "it")+success,
-		`Check "agent" in the settings, and try the agent by hand as this user. Qwen Code is installed with "npm install -g @qwen-code/qwen-code", and needs a login or a model's key.`)
+	remedy := `Check "agent" in the settings, and try the agent by hand as this user. Qwen Code is installed with "npm install -g @qwen-code/qwen-code", and needs a login or a model's key.`
+	if a.tools != nil {
+		remedy = `"qtag init --daemon" writes the daemon's settings, and prints the variables to start "qwen serve" with. See docs/daemon.md.`
+	}
+	d.judge(subject, err, cmp.Or(a.bridge.Status().Agent, "it")+success, remedy)
 }
 
 // listener counts what an agent says, and allows it nothing.

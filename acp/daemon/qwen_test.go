@@ -3,82 +3,26 @@
 package daemon_test
 
 import (
-	"bufio"
 	"context"
 	"fmt"
-	"io"
-	"maps"
-	"net"
-	"net/http"
-	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/tidwall/gjson"
-	"github.com/tmaxmax/go-sse"
 
 	"qtag/acp/daemon"
 	"qtag/channelbase"
 	"qtag/channelbase/channeltest"
 	"qtag/governor"
-	"qtag/internal/paths"
 	"qtag/internal/qwentest"
 	"qtag/memory"
 	"qtag/scheduler"
 	"qtag/toolserver"
 )
-
-// serve starts the real daemon with the config's settings, and fills in its URL.
-func serve(t *testing.T, config *daemon.Config, model *qwentest.Model) {
-	program, home := qwentest.Command(t)[0], t.TempDir()
-	config.Token, config.SettingsFile, config.HostEnv = token, filepath.Join(home, "system.json"), []string{"HOME=" + home}
-	require.NoError(t, os.WriteFile(config.SettingsFile, settingsOf(t, *config), 0o600))
-	command := exec.Command(program, "serve", "--hostname", "127.0.0.1", "--port", "0", "--require-auth", "--no-web",
-		"--initialize-timeout-ms", "120000", "--workspace", t.TempDir())
-	env := model.Env(home)
-	maps.Copy(env, config.Environment())
-	env["PATH"], env["QWEN_SERVER_TOKEN"], env["QWEN_CODE_NO_RELAUNCH"] = os.Getenv("PATH"), token, "true"
-	for name, value := range env {
-		command.Env = append(command.Env, name+"="+value)
-	}
-	command.Dir, command.SysProcAttr = home, &syscall.SysProcAttr{Setpgid: true}
-	output, err := command.StdoutPipe()
-	require.NoError(t, err)
-	command.Stderr = command.Stdout
-	require.NoError(t, command.Start())
-	drained := make(chan struct{})
-	t.Cleanup(func() {
-		_ = syscall.Kill(-command.Process.Pid, syscall.SIGTERM) // it ends its own children
-		<-drained
-		_ = command.Wait()
-	})
-	listening := regexp.MustCompile(`listening on (http://127\.0\.0\.1:\d+)`)
-	for lines := bufio.NewScanner(output); config.URL == "" && lines.Scan(); {
-		if match := listening.FindStringSubmatch(lines.Text()); match != nil {
-			config.URL = match[1]
-		}
-	}
-	go func() {
-		defer close(drained)
-		_, _ = io.Copy(io.Discard, output)
-	}()
-	require.NotEmpty(t, config.URL, "the daemon did not start")
-}
-
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
-}
 
 // One start serves all of these, since it takes seconds.
 func TestQwenServe(t *testing.T) {
@@ -97,9 +41,13 @@ func TestQwenServe(t *testing.T) {
 			replies <- reply
 		}
 	}
-	address, workspace := freeAddress(t), t.TempDir()
+	address, workspace := qwentest.FreeAddress(t), t.TempDir()
 	config := daemon.Config{Tools: daemon.Endpoint{URL: toolserver.URL(address), Token: "tools-token-0123"}}
-	serve(t, &config, model)
+	home := t.TempDir()
+	config.Token, config.SettingsFile, config.HostEnv = token, filepath.Join(home, "system.json"), []string{"HOME=" + home}
+	require.NoError(t, os.WriteFile(config.SettingsFile, settingsOf(t, config), 0o600))
+	served := model.Serve(t, home, token, config.Environment())
+	config.URL = served.URL
 
 	ops, sales, thrifty := channeltest.Group("ops"), channeltest.Group("sales"), channeltest.Group("thrifty")
 	var notes *memory.Memory
@@ -193,7 +141,7 @@ func TestQwenServe(t *testing.T) {
 	}
 	h.Crash()
 	plan(qwentest.Say("Finished ", "meanwhile."))
-	awaitIdle(t, config, workspace)
+	served.AwaitEnd(workspace, "take your time")
 	h.Start()
 	until(ops, "Finished meanwhile.")
 	assert.Equal(t, channelbase.StateAnswered, h.Record(message).State)
@@ -216,32 +164,5 @@ func TestQwenServe(t *testing.T) {
 		assert.ErrorIs(t, err, channelbase.ErrAgentUnusable)
 		assert.ErrorContains(t, err, fault)
 		assert.ErrorContains(t, err, config.SettingsFile)
-	}
-}
-
-// awaitIdle waits on each session's events until no prompt is running.
-func awaitIdle(t *testing.T, config daemon.Config, workspace string) {
-	get := func(path string) io.ReadCloser {
-		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, config.URL+path, nil)
-		require.NoError(t, err)
-		request.Header = http.Header{"Authorization": {"Bearer " + token}, "Last-Event-Id": {"0"}}
-		reply, err := http.DefaultClient.Do(request)
-		require.NoError(t, err)
-		t.Cleanup(func() { reply.Body.Close() })
-		return reply.Body
-	}
-	live, err := io.ReadAll(get("/workspaces/" + url.PathEscape(paths.Resolve(workspace)) + "/sessions/live-state"))
-	require.NoError(t, err)
-	for _, id := range gjson.GetBytes(live, "sessions.#(hasActivePrompt==true)#.sessionId").Array() {
-		open := 0
-		for event, err := range sse.Read(get("/session/"+id.Str+"/events"), &sse.ReadConfig{MaxEventSize: 4 << 20}) {
-			require.NoError(t, err)
-			if strings.Contains(event.Data, "take your time") {
-				open = 1
-			}
-			if open > 0 && event.Type == "turn_complete" {
-				break
-			}
-		}
 	}
 }

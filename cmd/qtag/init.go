@@ -23,12 +23,14 @@ import (
 var settingsTemplate string
 
 // starter is what the first settings differ in.
-type starter struct{ Name, Type, Prefix string }
+type starter struct{ Name, Type, Prefix, Daemon string }
 
 func initCommand() *cobra.Command {
 	cmd := withSettings(command("init", "Write a first settings file, for a bot that groups share"))
 	kind := cmd.Flags().String("type", settings.DingTalk, "the `platform`: dingtalk or feishu")
 	name := cmd.Flags().String("name", "team", "the channel's `name`")
+	cmd.Flags().Bool("daemon", false, `use "qwen serve", and write the settings that it needs; qtag's own may exist already`)
+	daemonURL := cmd.Flags().String("daemon-url", "http://127.0.0.1:4170", "the daemon's `address`, for a first settings file")
 	_ = cmd.RegisterFlagCompletionFunc("type", cobra.FixedCompletions([]string{settings.DingTalk, settings.Feishu}, cobra.ShellCompDirectiveNoFileComp))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		first, err := newStarter(*name, typed.Fold(*kind))
@@ -42,6 +44,11 @@ func initCommand() *cobra.Command {
 		path, err := settingsPath(cmd, state)
 		if err != nil {
 			return err
+		}
+		if isSet(cmd, "daemon") || cmd.Flag("daemon-url").Changed {
+			quoted, _ := json.Marshal(*daemonURL) // A string always encodes.
+			first.Daemon = string(quoted)
+			return initDaemons(cmd, first, path, state)
 		}
 		written, err := first.write(path)
 		if err != nil {
@@ -63,13 +70,19 @@ func newStarter(name, kind string) (starter, error) {
 	return starter{Name: string(quoted), Type: kind, Prefix: strings.ToUpper(kind)}, errors.Join(err, channelbase.CheckName(name))
 }
 
+func (s starter) text() ([]byte, error) {
+	var text bytes.Buffer
+	err := template.Must(template.New("settings").Parse(settingsTemplate)).Execute(&text, s)
+	return text.Bytes(), err
+}
+
 // write makes the settings, and the schema beside them if that is missing.
 func (s starter) write(path string) (written []string, err error) {
-	var text bytes.Buffer
-	if err := template.Must(template.New("settings").Parse(settingsTemplate)).Execute(&text, s); err != nil {
+	text, err := s.text()
+	if err != nil {
 		return nil, err
 	}
-	if err := createFile(path, text.Bytes()); err != nil {
+	if err := createFile(path, text); err != nil {
 		return nil, err
 	}
 	schema := filepath.Join(filepath.Dir(path), "settings.schema.json")

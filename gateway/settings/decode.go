@@ -107,8 +107,6 @@ func (d *decoder) decode(node hujson.Value, into reflect.Value, at place) {
 	case *Unused:
 		d.warn(at.path, "ignored: qtag has no use for this key")
 		d.noteSecrets(node, at.key)
-	case *Unenforced:
-		d.fail(at.path, "this build of qtag cannot enforce it")
 	case *Channels:
 		d.decodeChannels(node, target, at)
 	case encoding.TextUnmarshaler:

@@ -20,7 +20,7 @@ func TestTheManualNamesEveryKeyAndItsExampleLoads(t *testing.T) {
 	for _, keys := range []reflect.Type{reflect.TypeFor[settings.File](), reflect.TypeFor[settings.Channel]()} {
 		for _, field := range reflect.VisibleFields(keys) {
 			key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			if key != "" && field.Type != reflect.TypeFor[settings.Unenforced]() {
+			if key != "" {
 				assert.True(t, regexp.MustCompile("`"+key+"[`.]").Match(manual), "%s is missing", key)
 			}
 		}

@@ -16,9 +16,6 @@ import (
 // Unused is a key of Qwen Code's that draws a warning and has no effect.
 type Unused struct{}
 
-// Unenforced is a policy that this build cannot apply. Setting it is an error.
-type Unenforced struct{}
-
 // field is one key of a struct.
 type field struct {
 	key string

@@ -33,8 +33,6 @@ func (s *schemaWriter) describe(t reflect.Type, tag reflect.StructTag) schemaNod
 	switch reflect.New(t).Interface().(type) {
 	case *Unused:
 		return schemaNode{"deprecated": true, "description": "A key of Qwen Code's that qtag ignores."}
-	case *Unenforced:
-		return schemaNode{"not": schemaNode{}}
 	case *Channels: // Those of other platforms are ignored.
 		other := schemaNode{"required": []string{"type"}, "properties": schemaNode{"type": schemaNode{"not": schemaNode{"enum": []string{DingTalk, Feishu}}}}}
 		return schemaNode{"type": "object", "additionalProperties": schemaNode{"if": other, "else": s.describe(t.Elem(), "")}}
