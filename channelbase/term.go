@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"qtag/internal/guard"
 	"qtag/internal/lanes"
 	"qtag/router"
 	"qtag/store"
@@ -123,7 +124,7 @@ func (c *ChannelBase) follow(ctx context.Context, lease store.Lease) {
 		if news == (nudge{}) {
 			err = c.sweep(ctx, lease)
 		} else {
-			err = c.catchUp(ctx, news)
+			err = guard.Call(func() error { return c.catchUp(ctx, news) })
 		}
 		if err != nil && ctx.Err() == nil && lease.Valid() {
 			c.env.log.Warn("cannot look for work", "error", err)

@@ -37,6 +37,9 @@ type Config struct {
 	// CheckPattern says what is wrong with one of those commands' patterns. By
 	// default any that is not blank will do.
 	CheckPattern func(pattern string) error
+	// Dispatcher returns what starts a channel's jobs and webhooks, for a host that
+	// wants to vet or reword them. By default it is the channel itself.
+	Dispatcher func(channel *channelbase.ChannelBase) channelbase.Dispatcher
 	// Record stands in for a channel's Record hooks when a job is changed while
 	// its channel is not attached, so that the audit trail still hears of it.
 	Record func(tx *store.Tx, event channelbase.Event) error
@@ -54,6 +57,9 @@ func (c Config) withDefaults() Config {
 		c.MayApprove = func(_ context.Context, _ channelbase.Room, _ channelbase.Member, role channelbase.Role) (bool, error) {
 			return role >= channelbase.RoleOperator, nil
 		}
+	}
+	if c.Dispatcher == nil {
+		c.Dispatcher = func(channel *channelbase.ChannelBase) channelbase.Dispatcher { return channel }
 	}
 	if c.Clock == nil {
 		c.Clock = clockwork.NewRealClock()

@@ -114,7 +114,7 @@ func (s *Scheduler) check(ctx context.Context, channel *channelbase.ChannelBase,
 			return nil, refuse(ReasonUnsent, say.unsent.With(turn))
 		}
 	}
-	return runs, channel.CheckProactive(ctx, j.turn(""))
+	return runs, s.config.Dispatcher(channel).CheckProactive(ctx, j.turn(""))
 }
 
 func (s *Scheduler) commit(tx *store.Tx, f *firing) error {
@@ -147,7 +147,7 @@ func (s *Scheduler) enqueue(tx *store.Tx, f *firing) error {
 	if f.asked || !f.Recurring { // these may be queued again, after a decline
 		key += fmt.Sprint(":", f.Revision)
 	}
-	turn, err := channel.Enqueue(tx, f.turn(key))
+	turn, err := s.config.Dispatcher(channel).Enqueue(tx, f.turn(key))
 	if err != nil {
 		return err
 	}

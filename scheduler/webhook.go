@@ -101,7 +101,7 @@ func (s *Scheduler) queue(ctx context.Context, channel *channelbase.ChannelBase,
 	case len(earlier) > 0:
 		return receipt{Accepted: true, Turn: earlier[0].ID.String(), Repeat: true}, nil
 	}
-	obstacle := channel.CheckProactive(ctx, turn)
+	obstacle := s.config.Dispatcher(channel).CheckProactive(ctx, turn)
 	refusal, refused := errors.AsType[*channelbase.Refusal](obstacle)
 	if obstacle != nil && (!refused || lasting(refusal.Reason)) {
 		return receipt{}, obstacle
@@ -124,7 +124,7 @@ func (s *Scheduler) queue(ctx context.Context, channel *channelbase.ChannelBase,
 			held.reason = ahead[0].reason
 		default:
 			current, _ := s.channels.get(channel.Name()) // a reload may have come between
-			id, err := current.Enqueue(tx, turn)
+			id, err := s.config.Dispatcher(current).Enqueue(tx, turn)
 			answer = receipt{Accepted: true, Turn: id.String()}
 			return err
 		}

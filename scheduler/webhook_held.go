@@ -145,13 +145,13 @@ func (s *Scheduler) checkHeld(ctx context.Context, channel *channelbase.ChannelB
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	return channel.CheckProactive(ctx, h.Turn)
+	return s.config.Dispatcher(channel).CheckProactive(ctx, h.Turn)
 }
 
 // enqueueHeld is harmless if another process was first, since the turn has a key.
 func (s *Scheduler) enqueueHeld(tx *store.Tx, h heldWebhook) error {
 	channel, _ := s.channels.get(h.channel)
-	turn, err := channel.Enqueue(tx, h.Turn)
+	turn, err := s.config.Dispatcher(channel).Enqueue(tx, h.Turn)
 	if err != nil {
 		return err
 	}

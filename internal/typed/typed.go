@@ -45,7 +45,7 @@ func Command(text string) (name, args string, ok bool) {
 	}
 	// Chinese puts no space after its punctuation, whereas "/main.go" is a file.
 	next, _ := utf8.DecodeRuneInString(args)
-	if args != "" && !unicode.IsSpace(next) && !strings.ContainsAny(stops, "：，。！？；、") {
+	if args != "" && !unicode.IsSpace(next) && !strings.ContainsRune("（“「【", next) && !strings.ContainsAny(stops, "：，。！？；、") {
 		return "", "", false
 	}
 	return name, trim(args), true

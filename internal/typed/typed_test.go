@@ -42,6 +42,7 @@ func TestCommand(t *testing.T) {
 	for text, want := range map[string][2]string{
 		"/help": {"help"}, "\ufeff\u2005／ＨＥＬＰ。": {"help"}, "/ stop!!": {"stop"}, "/st\u200batus？": {"status"}, "/帮助": {"帮助"},
 		"/approve-always A1": {"approve-always", "A1"}, "/remember: Use  Go\r\n": {"remember", "Use  Go"},
+		"/取消（T2）":         {"取消", "（T2）"},
 		"/remember：周五发布。": {"remember", "周五发布。"}, "/remember\n- a\n- b": {"remember", "- a\n- b"}, "/run ./x /y": {"run", "./x /y"},
 	} {
 		name, args, ok := typed.Command(text)
