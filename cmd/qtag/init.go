@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	_ "embed"
 	"encoding/json"
 	"errors"
@@ -9,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"text/template"
 
 	"github.com/spf13/cobra"
 
@@ -70,19 +68,21 @@ func newStarter(name, kind string) (starter, error) {
 	return starter{Name: string(quoted), Type: kind, Prefix: strings.ToUpper(kind)}, errors.Join(err, channelbase.CheckName(name))
 }
 
-func (s starter) text() ([]byte, error) {
-	var text bytes.Buffer
-	err := template.Must(template.New("settings").Parse(settingsTemplate)).Execute(&text, s)
-	return text.Bytes(), err
+// text does without text/template, whose reflection keeps the linker from dropping
+// unused methods, and so adds a quarter to the binary.
+func (s starter) text() []byte {
+	agent := `// The coding agent, logged in as the user that runs qtag.
+  "agent": { "command": ["qwen", "--acp"] },`
+	if s.Daemon != "" {
+		agent = `// A running "qwen serve". After a change here, run "qtag init --daemon" and restart both.
+  "agent": { "daemon": { "url": ` + s.Daemon + `, "token": "$QWEN_SERVER_TOKEN" } },`
+	}
+	return []byte(strings.NewReplacer("{{agent}}", agent, "{{name}}", s.Name, "{{type}}", s.Type, "{{prefix}}", s.Prefix).Replace(settingsTemplate))
 }
 
 // write makes the settings, and the schema beside them if that is missing.
 func (s starter) write(path string) (written []string, err error) {
-	text, err := s.text()
-	if err != nil {
-		return nil, err
-	}
-	if err := createFile(path, text); err != nil {
+	if err := createFile(path, s.text()); err != nil {
 		return nil, err
 	}
 	schema := filepath.Join(filepath.Dir(path), "settings.schema.json")

@@ -63,11 +63,7 @@ func (s starter) parse(path string) (*settings.File, error) {
 	if os.Getenv("QWEN_SERVER_TOKEN") == "" {
 		return nil, errors.New(`set QWEN_SERVER_TOKEN first, for qtag and the daemon alike; "openssl rand -hex 24" makes a good one`)
 	}
-	text, err := s.text()
-	if err != nil {
-		return nil, err
-	}
-	return settings.Parse(path, text, append(os.Environ(), s.Prefix+"_CLIENT_ID=later", s.Prefix+"_CLIENT_SECRET=later"))
+	return settings.Parse(path, s.text(), append(os.Environ(), s.Prefix+"_CLIENT_ID=later", s.Prefix+"_CLIENT_SECRET=later"))
 }
 
 func showDaemons(s *screen, setup daemonSetup) {
