@@ -3,6 +3,7 @@ package gateway_test
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"testing"
@@ -13,7 +14,9 @@ import (
 	"qtag/gateway"
 	"qtag/gateway/admin"
 	"qtag/gateway/internal/qwenstate"
+	"qtag/gateway/settings"
 	"qtag/internal/gatewaytest"
+	"qtag/store/storetest"
 )
 
 func keptByQwen(t *testing.T, site *gatewaytest.Site, name string, content any) {
@@ -107,6 +110,45 @@ func TestWhatWasUndoneHereIsNotImportedAgain(t *testing.T) {
 	assert.Empty(t, jobs)
 	assert.Empty(t, pairings)
 	assert.Equal(t, "- Two.\n", remembered.Content)
+}
+
+func TestImportDoctorAndBackupOnPostgreSQL(t *testing.T) {
+	site, cwd := gatewaytest.New(t), t.TempDir()
+	keptByQwen(t, site, "cron.json", []any{loop("good", "0 9 * * *", cwd, target("a"))})
+	keptByQwen(t, site, "eng-allowlist.json", []string{"bob"})
+	keptByQwen(t, site, "sessions.json", object{"eng:a": object{"sessionId": "s1", "target": target("a"), "cwd": cwd}})
+	site.File(".qwen/channels/"+qwenstate.MemoryFolder("eng", "a", "")+"/CHANNEL.md", "One.")
+	site.File(".qwen/projects/work/chats/s1.jsonl", "{}")
+	url := storetest.PostgresURL(t)
+	t.Setenv(settings.DatabaseVariable, url)
+	config := configure(t, site, onPostgres(oneChannel(site, object{"cwd": cwd}), url))
+	checks, err := gateway.Diagnose(site.Context, config, gateway.DiagnoseOptions{})
+	require.NoError(t, err)
+	assert.NotContains(t, fmt.Sprint(checks), gateway.Failed)
+
+	report, err := gateway.Import(site.Context, config, gateway.ImportOptions{EnableJobs: true})
+	require.NoError(t, err)
+	assert.Equal(t, []gateway.Tally{{New: 1}, {New: 1}, {New: 1}, {New: 1}}, tallies(report))
+	client := operate(t, site)
+	exported, err := admin.Export.Call(site.Context, client, admin.None{})
+	require.NoError(t, err)
+	assert.EqualValues(t, "a", exported.Sessions["eng:a"].Target.ChatID)
+
+	body, err := admin.Backup.Open(site.Context, client, admin.None{})
+	require.NoError(t, err)
+	defer body.Close()
+	backup, err := io.ReadAll(body)
+	require.NoError(t, err)
+	restored := t.TempDir()
+	_, err = gateway.Restore(site.Context, site.File("backup.zip", string(backup)), restored, func(int, int) {})
+	require.NoError(t, err)
+	assert.FileExists(t, filepath.Join(restored, "transcripts/projects/work/chats/s1.jsonl"))
+	connection, err := gateway.Connect(site.Context, restored)
+	require.NoError(t, err)
+	defer connection.Close()
+	remembered, err := admin.ReadMemory.Call(site.Context, connection.Client, admin.MemoryRef{Place: admin.Place{Room: "a"}})
+	require.NoError(t, err)
+	assert.Contains(t, remembered.Content, "One.")
 }
 
 func FuzzReadingQwenCodesState(f *testing.F) {

@@ -221,6 +221,6 @@ func (p *importPlan) planMemory(folder string) {
 	case p.Settings.Channels[room.Channel].SessionScope == router.ScopeSingle:
 		p.skip(what, `rooms have no memory under sessionScope "single"`)
 	default:
-		p.steps = append(p.steps, importStep{what: what, item: admin.Item{Room: room, Memory: entries}, tally: &p.report.Memory})
+		p.steps = append(p.steps, importStep{what: what, item: admin.Item{Room: room, Facts: entries}, tally: &p.report.Memory})
 	}
 }

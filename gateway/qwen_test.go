@@ -60,6 +60,10 @@ func TestStateThatQwenCodeWroteImportsWhole(t *testing.T) {
 	start(t, site, config)
 	assert.Equal(t, "conversation true, memory true", site.Ask("cidA+/b==", "What was it?", "conversation"))
 
+	checks, err := gateway.Diagnose(site.Context, config, gateway.DiagnoseOptions{Prompt: true})
+	require.NoError(t, err)
+	assert.Regexp(t, `ok agent eng qwen.*answered a prompt`, fmt.Sprint(checks))
+
 	report, err = gateway.Import(site.Context, config, gateway.ImportOptions{EnableJobs: true})
 	require.NoError(t, err)
 	assert.Equal(t, []gateway.Tally{{Before: 3}, {Before: 3}, {Before: 2}, {Before: 1}}, tallies(report))

@@ -153,16 +153,16 @@ func (c *change) prepareChannel(ctx context.Context, name string) (step func() e
 		return nil, err
 	}
 	c.commit = append(c.commit, commit)
-	keep := func() error {
-		c.next.channels = append(c.next.channels, old)
-		return nil
-	}
-	if reflect.DeepEqual(connectionOf(c.before.file, name), connectionOf(c.next.file, name)) {
-		return keep, nil
+	connected := reflect.DeepEqual(connectionOf(c.before.file, name), connectionOf(c.next.file, name))
+	if !connected {
+		err = c.tryCredentials(ctx, adapter)
 	}
 	return func() error {
-		return errors.Join(keep(), c.reconnect(ctx, old, adapter, is.WebhookPort > 0 && is.WebhookPort == was.WebhookPort))
-	}, c.tryCredentials(ctx, adapter)
+		if c.next.channels = append(c.next.channels, old); connected {
+			return nil
+		}
+		return c.reconnect(ctx, old, adapter, is.WebhookPort > 0 && is.WebhookPort == was.WebhookPort)
+	}, err
 }
 
 func (c *change) add(ctx context.Context, config channelbase.Config, adapter platform) error {

@@ -192,10 +192,15 @@ func TestAConnectionThatCannotComeUpUndoesTheOthers(t *testing.T) {
 }
 
 func TestReloadsUnderLoadLoseAndRepeatNothing(t *testing.T) {
+	t.Run("on one socket, with nothing delivered twice", func(t *testing.T) { reloadUnderLoad(t, 0) })
+	// A frame that crosses a socket's closing is never acknowledged, and only the platform can bring it back.
+	t.Run("reconnecting", func(t *testing.T) { reloadUnderLoad(t, time.Second) })
+}
+
+func reloadUnderLoad(t *testing.T, redeliverAfter time.Duration) {
 	const rooms, each = 8, 25
 	site := gatewaytest.New(t)
-	// A frame that is on its way to a socket as it closes comes again, as it does from DingTalk.
-	platform, err := dingtalktest.Start(dingtalktest.Config{CallsPerSecond: -1, RedeliverAfter: time.Second})
+	platform, err := dingtalktest.Start(dingtalktest.Config{CallsPerSecond: -1, RedeliverAfter: redeliverAfter})
 	require.NoError(t, err)
 	t.Cleanup(platform.Close)
 	site.Platform = platform
@@ -219,7 +224,7 @@ func TestReloadsUnderLoadLoseAndRepeatNothing(t *testing.T) {
 		if <-said; i%10 == 0 {
 			r.reload(object{
 				"instructions": fmt.Sprint("Edition ", i), "maxConcurrentTurns": 1 + i%7,
-				"flattenTables": i%40 < 20, "agent": object{"env": object{"EDITION": fmt.Sprint(i / 50)}},
+				"flattenTables": redeliverAfter > 0 && i%40 < 20, "agent": object{"env": object{"EDITION": fmt.Sprint(i / 50)}},
 			})
 		}
 	}

@@ -26,7 +26,7 @@ func Restore(ctx context.Context, backup, stateDir string, progress func(done, t
 		return 0, fmt.Errorf("%s is not a backup that this version of qtag can read", backup)
 	}
 	// The database goes last: without it there is no state, so a restore that is cut short cannot pass for one.
-	parts := []string{"memory", "rooms", "transcripts", databaseNote, sqlite.FileName}
+	parts := []string{"memory", "rooms", "transcripts", ".qtag-replicas", databaseNote, sqlite.FileName}
 	for _, name := range append(parts, sqlite.FileName+"-wal") {
 		if exists(stateDir, name) {
 			return 0, fmt.Errorf("%s holds %s already; stop qtag and move the folder away, or restore into another", stateDir, name)

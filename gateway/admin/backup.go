@@ -3,9 +3,11 @@ package admin
 import (
 	"context"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
+	"time"
 
 	"qtag/gateway/internal/archive"
 	"qtag/store/sqlite"
@@ -25,7 +27,9 @@ func (s *service) backup(ctx context.Context, w io.Writer, _ None) error {
 	out := archive.NewWriter(w)
 	folders := []string{"memory", "rooms"}
 	if s.Store.Shared() {
-		folders = append(folders, "transcripts", "postgres.json")
+		// The mark ties these files to their database, which would refuse a folder without it.
+		marks, _ := fs.Glob(os.DirFS(s.StateDir), ".qtag-replicas/volume-*") // fails only for a bad pattern
+		folders = append(append(folders, marks...), "transcripts", "postgres.json")
 	} else if err := s.addDatabase(ctx, out); err != nil {
 		return err
 	}
@@ -41,7 +45,13 @@ func (s *service) backup(ctx context.Context, w io.Writer, _ None) error {
 }
 
 func (s *service) addDatabase(ctx context.Context, out archive.Writer) error {
-	scratch, err := os.MkdirTemp(s.StateDir, "backup-") // No agent may read it there.
+	left, _ := fs.Glob(os.DirFS(s.StateDir), ".backup-*/"+sqlite.FileName) // by a process that was killed
+	for _, name := range left {
+		if info, err := os.Stat(filepath.Join(s.StateDir, name)); err == nil && s.Clock.Since(info.ModTime()) > 12*time.Hour {
+			_ = os.RemoveAll(filepath.Join(s.StateDir, filepath.Dir(name))) // Litter that stays does no harm.
+		}
+	}
+	scratch, err := os.MkdirTemp(s.StateDir, ".backup-") // No agent may read it there.
 	if err != nil {
 		return err
 	}

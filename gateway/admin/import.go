@@ -28,7 +28,7 @@ type Item struct {
 	// Job needs a Key. It is stored disabled, and then enabled if Confirmed.
 	Job       *scheduler.Spec      `json:"job,omitempty"`
 	Confirmed bool                 `json:"confirmed,omitempty"`
-	Memory    []memory.Entry       `json:"memory,omitempty"`
+	Facts     []memory.Entry       `json:"facts,omitempty"`
 	Pairing   *channelbase.Pairing `json:"pairing,omitempty"`
 	Session   *RouteSession        `json:"session,omitempty"`
 }
@@ -180,7 +180,7 @@ func (im *importer) job(ctx context.Context) error {
 
 func (im *importer) facts(ctx context.Context) error {
 	var fresh []memory.Entry
-	for _, entry := range im.Item.Memory {
+	for _, entry := range im.Facts {
 		before, err := taken(im.Store.Read(ctx), im.key("fact", entry.Text))
 		switch {
 		case err != nil:
@@ -199,7 +199,7 @@ func (im *importer) addFacts(ctx context.Context, entries []memory.Entry) error 
 	if len(entries) == 0 {
 		return nil
 	}
-	added, err := im.Features.Memory.Import(ctx, im.Room, im.member(), entries)
+	added, err := im.Memory.Import(ctx, im.Room, im.member(), entries)
 	if _, refused := errors.AsType[*channelbase.Refusal](err); refused && len(entries) > 1 {
 		return errors.Join(im.addFacts(ctx, entries[:len(entries)/2]), im.addFacts(ctx, entries[len(entries)/2:]))
 	}
