@@ -55,6 +55,7 @@ func newAPI(cfg Config, secrets []string) *api {
 		DialContext:         (&net.Dialer{Timeout: webclient.Timeout, KeepAlive: -1}).DialContext, // streams have heartbeats
 		TLSHandshakeTimeout: webclient.Timeout,
 		MaxIdleConnsPerHost: 32,
+		ReadBufferSize:      readBuffer,
 		DisableCompression:  true,
 		// Node closes an idle connection after 5 s, and a prompt sent just then has an unknown outcome.
 		IdleConnTimeout: 3 * time.Second,

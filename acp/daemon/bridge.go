@@ -44,6 +44,7 @@ type Bridge struct {
 	mu       sync.Mutex
 	status   acp.Status
 	sessions map[router.SessionID]*session
+	resting  map[*session]*stream
 	full     map[string]time.Time // by workspace: when the daemon said to ask for a session again
 }
 
@@ -60,7 +61,8 @@ func New(cfg Config) (*Bridge, error) {
 	}
 	b := &Bridge{
 		cfg: cfg, grants: grants{clock: cfg.Clock, issued: map[string]*grant{}},
-		status: acp.Status{State: acp.StateNew}, sessions: map[router.SessionID]*session{}, full: map[string]time.Time{},
+		status: acp.Status{State: acp.StateNew}, sessions: map[router.SessionID]*session{},
+		resting: map[*session]*stream{}, full: map[string]time.Time{},
 	}
 	if b.lockdown, err = newLockdown(cfg); err == nil {
 		b.plan, err = launch.New(launch.Options{Host: cfg.HostEnv})

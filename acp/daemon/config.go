@@ -28,7 +28,7 @@ type Config struct {
 	// keys to mask are found. The default is [os.Environ].
 	HostEnv []string
 	// HTTPClient replaces the bridge's own. It must have no Timeout, and no
-	// limit on connections, as each running turn holds one.
+	// limit on connections, as each running or recent turn holds one.
 	HTTPClient *http.Client
 	// Logger is slog.Default() by default.
 	Logger *slog.Logger

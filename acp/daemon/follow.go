@@ -6,15 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"strconv"
-	"strings"
-	"sync/atomic"
-	"time"
 
 	"github.com/tidwall/gjson"
-	"github.com/tmaxmax/go-sse"
 
 	"qtag/acp/internal/relay"
 	"qtag/channelbase"
@@ -22,16 +16,13 @@ import (
 	"qtag/internal/redial"
 )
 
-// A stream has a heartbeat every 15 s, so one that is silent for this long is dead.
-const maxSilence = 45 * time.Second
-
-// follower feeds one prompt's events to a turn, each once. A stream is held only
-// while a prompt runs: the daemon takes 256 connections, and has more sessions.
+// follower feeds one prompt's events to a turn, each once.
 type follower struct {
 	bridge  *Bridge
 	session *session
 	turn    *relay.Turn
-	receipt // After moves on with each event
+	receipt         // After moves on with each event
+	roused  *stream // of the session's last turn, until it is used
 	layout  layout
 	fed     tally
 
@@ -47,12 +38,13 @@ type follower struct {
 	failure error
 }
 
-func newFollower(b *Bridge, s *session, accepted receipt, turn *relay.Turn) *follower {
-	return &follower{bridge: b, session: s, turn: turn, receipt: accepted, layout: newLayout(string(s.id), accepted.Prompt)}
+func newFollower(b *Bridge, s *session, accepted receipt, roused *stream, turn *relay.Turn) *follower {
+	return &follower{bridge: b, session: s, turn: turn, receipt: accepted, roused: roused, layout: newLayout(string(s.id), accepted.Prompt)}
 }
 
 // follow returns when the prompt is over or lost, or ctx ends.
 func (f *follower) follow(ctx context.Context) {
+	defer func() { f.roused.close() }()
 	clock := f.bridge.cfg.Clock
 	for failures := 0; redial.Pause(ctx, clock, failures); failures++ {
 		from := f.After
@@ -76,76 +68,72 @@ func (f *follower) follow(ctx context.Context) {
 }
 
 // listen reads one stream, from just after the last event that was handled.
-func (f *follower) listen(ctx context.Context) error {
-	api := f.bridge.api
-	stream, hangUp := context.WithCancel(ctx)
-	defer hangUp()
-	source := &source{follower: f}
-	defer source.watch(hangUp)()
-	header := api.header.Clone()
-	header.Set("Last-Event-ID", strconv.FormatInt(f.After, 10))
-	header.Set("X-Qwen-Event-Epoch", f.Epoch)
-	body, reply, err := api.web.Open(stream, api.url+f.session.path+"/events?maxQueued=2048", header)
-	if err != nil {
-		return err
-	}
-	if body == nil {
-		return api.refusal(reply)
-	}
-	defer body.Close()
-	defer f.wake()
-	if epoch := reply.Header.Get("X-Qwen-Event-Epoch"); epoch != f.Epoch {
-		f.Epoch, f.After, f.gap, f.restored = epoch, 0, true, true
-	}
-	source.body, f.replaying = body, true
-	from := f.After
-	for event, err := range sse.Read(source, &sse.ReadConfig{MaxEventSize: maxMessage}) {
-		if err == nil {
-			err = f.handle(ctx, event, from)
-		}
-		if err != nil || f.ended {
+func (f *follower) listen(ctx context.Context) (err error) {
+	st := f.roused
+	if f.roused, f.replaying = nil, st == nil; st == nil {
+		if st, err = f.bridge.connect(ctx, f.session, f.receipt); err != nil {
 			return err
 		}
 	}
-	return io.ErrUnexpectedEOF
+	spare := context.AfterFunc(ctx, st.hangUp)
+	defer func() {
+		if f.wake(); spare() && f.ended && f.failure == nil && !f.gap {
+			f.bridge.rest(f.session, st)
+		} else {
+			st.hangUp()
+		}
+	}()
+	if st.rested != nil {
+		<-st.rested
+	}
+	if st.epoch != f.Epoch {
+		f.Epoch, f.After, f.gap, f.restored = st.epoch, 0, true, true
+	}
+	st.waiting = f.wake // once for all the text of a read
+	for from := f.After; err == nil && !f.ended; {
+		var e event
+		if e, err = st.read(); err == nil {
+			err = f.handle(ctx, e, from)
+		}
+	}
+	return err
 }
 
-func (f *follower) handle(ctx context.Context, event sse.Event, from int64) error {
-	switch event.Type { // these two have no id
+func (f *follower) handle(ctx context.Context, e event, from int64) error {
+	if text, plain := f.layout.text(e.data); plain && e.id > f.After {
+		f.owed, f.After = !f.gap && f.turn.Text(text) || f.owed, e.id
+		return nil
+	}
+	switch e.kind { // these two have no id
 	case "state_resync_required":
-		return f.resync(gjson.Get(event.Data, "data.reason").Str, from)
+		return f.resync(gjson.GetBytes(e.data, "data.reason").Str, from)
 	case "replay_complete":
 		return f.caughtUp(ctx)
 	}
-	id, _ := strconv.ParseInt(event.LastEventID, 10, 64)
-	if id <= f.After {
+	if f.session.observe(e); e.id <= f.After {
 		return nil
 	}
-	if err := f.take(ctx, event); err != nil {
+	if err := f.take(ctx, e.kind, gjson.ParseBytes(e.data)); err != nil {
 		return err // and the event comes again
 	}
-	f.After = id
+	f.After = e.id
 	return nil
 }
 
-func (f *follower) take(ctx context.Context, event sse.Event) error {
-	if text, plain := f.layout.text(event.Data); plain {
-		f.owed = !f.gap && f.turn.Text([]byte(text)) || f.owed
-		return nil
-	}
-	ours, data := gjson.Get(event.Data, "promptId").Str == f.Prompt, gjson.Get(event.Data, "data")
+func (f *follower) take(ctx context.Context, kind string, envelope gjson.Result) error {
+	ours, data := envelope.Get("promptId").Str == f.Prompt, envelope.Get("data")
 	switch {
-	case event.Type == "permission_request":
+	case kind == "permission_request":
 		f.requested(data, ours)
 		return f.ask(ctx)
-	case event.Type == "permission_resolved":
+	case kind == "permission_resolved":
 		f.resolved(data)
 	case !ours:
-	case event.Type == "session_update" && !f.gap:
+	case kind == sessionUpdate && !f.gap:
 		f.feed(data.Get("update"))
-	case event.Type == "turn_complete":
+	case kind == "turn_complete":
 		return f.end(ctx, data, "")
-	case event.Type == "turn_error":
+	case kind == "turn_error":
 		return f.end(ctx, data, cmp.Or(data.Get("message").Str, "no reason was given"))
 	}
 	return nil
@@ -215,61 +203,4 @@ func (f *follower) wake() {
 		f.owed = false
 		f.turn.Wake()
 	}
-}
-
-// source is a stream's body. It wakes the turn once for all the text of a read,
-// and notices silence.
-type source struct {
-	*follower
-	body  io.Reader
-	heard atomic.Bool
-}
-
-func (s *source) Read(p []byte) (int, error) {
-	s.wake()
-	n, err := s.body.Read(p)
-	s.heard.Store(true)
-	return n, err
-}
-
-func (s *source) watch(hangUp func()) (stop func()) {
-	var stopped atomic.Bool
-	var look func()
-	var cancel atomic.Pointer[func() bool]
-	arm := func() { cancel.Store(new(s.bridge.cfg.Clock.AfterFunc(maxSilence, look).Stop)) }
-	look = func() {
-		if s.heard.Swap(false) && !stopped.Load() {
-			arm()
-		} else {
-			hangUp()
-		}
-	}
-	arm()
-	return func() {
-		stopped.Store(true)
-		(*cancel.Load())()
-	}
-}
-
-// layout is how the daemon writes a plain chunk of text, as nearly every event
-// is. Any other layout is parsed in full.
-type layout struct{ before, after string }
-
-func newLayout(session, prompt string) layout {
-	return layout{
-		before: `"v":1,"type":"session_update","data":{"sessionId":"` + session + `","update":{"content":{"text":"`,
-		after:  `","type":"text"},"sessionUpdate":"agent_message_chunk"}},"promptId":"` + prompt + `"`,
-	}
-}
-
-func (l layout) text(data string) (text string, ok bool) {
-	rest, _ := strings.CutPrefix(data, `{"id":`)
-	if rest, ok = strings.CutPrefix(strings.TrimLeft(rest, "0123456789"), ","); ok {
-		rest, ok = strings.CutPrefix(rest, l.before)
-	}
-	end := strings.IndexByte(rest, '"')
-	if !ok || end < 0 || !strings.HasPrefix(rest[end:], l.after) || strings.IndexByte(rest[:end], '\\') >= 0 {
-		return "", false
-	}
-	return rest[:end], true
 }

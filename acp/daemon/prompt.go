@@ -49,6 +49,7 @@ func (b *Bridge) Prompt(ctx context.Context, id router.SessionID, prompt channel
 
 // Rejoin implements [channelbase.Rejoiner].
 func (b *Bridge) Rejoin(ctx context.Context, id router.SessionID, receipt string, events channelbase.TurnEvents) (channelbase.Result, error) {
+	b.rouse(b.find(id)).close() // it is past the prompt's start
 	return b.exchange(ctx, id, events, func(*session) (string, error) { return receipt, nil })
 }
 
@@ -63,12 +64,17 @@ func (b *Bridge) exchange(ctx context.Context, id router.SessionID, events chann
 	}
 	defer s.busy.Store(false)
 	var accepted receipt
+	roused := b.rouse(s)
 	text, err := begin(s)
 	if err == nil {
 		accepted, err = parseReceipt(text)
 	}
+	if err != nil || roused != nil && roused.epoch != accepted.Epoch {
+		roused.close()
+		roused = nil
+	}
 	if err == nil {
-		result, err = b.run(ctx, s, accepted, events)
+		result, err = b.run(ctx, s, accepted, roused, events)
 	}
 	switch {
 	case err == nil:
@@ -115,14 +121,14 @@ func (b *Bridge) send(ctx context.Context, s *session, body object) (string, err
 }
 
 // run delivers a prompt's events until it has ended, one way or another.
-func (b *Bridge) run(ctx context.Context, s *session, accepted receipt, events channelbase.TurnEvents) (channelbase.Result, error) {
+func (b *Bridge) run(ctx context.Context, s *session, accepted receipt, roused *stream, events channelbase.TurnEvents) (channelbase.Result, error) {
 	bound := &binder{TurnEvents: events, grants: &b.grants, route: s.spec.Route}
 	defer bound.releaseAll()
 	turn := relay.NewTurn(ctx, relay.Config{
 		Events: bound, Logger: b.cfg.Logger, Model: s.model, Home: b.plan.Home,
 		Transcript: func(ctx context.Context) ([]gjson.Result, error) { return b.latest(ctx, s) },
 	})
-	f := newFollower(b, s, accepted, turn)
+	f := newFollower(b, s, accepted, roused, turn)
 	following, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
 	over, settled := make(chan struct{}), make(chan struct{})
 	s.stale = true
@@ -148,7 +154,9 @@ func (b *Bridge) run(ctx context.Context, s *session, accepted receipt, events c
 	for ended := false; !ended; ended = turn.Deliver() {
 		<-turn.Ready()
 	}
-	s.stale = !f.ended
+	if s.stale = !f.ended; len(f.fed.calls) > 0 { // a tool may change the mode without a word
+		s.mode.Store(nil)
+	}
 	if err := errors.Join(turn.Failure(), f.failure); err != nil {
 		return channelbase.Result{}, err
 	}

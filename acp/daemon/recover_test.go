@@ -73,6 +73,7 @@ func TestReapedSessionAndRestartedDaemon(t *testing.T) {
 		assert.Equal(t, 7*time.Second, time.Since(began), "Retry-After is honoured")
 
 		f.fake.Restart([]byte(`{}`))
+		synctest.Wait()
 		_, err := f.tryOpen(id)
 		assert.ErrorIs(t, err, channelbase.ErrAgentUnusable)
 		time.Sleep(time.Minute)

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -32,10 +33,22 @@ type session struct {
 	// stale says that a prompt may be running which nobody follows.
 	stale bool
 	busy  atomic.Bool
+	// mode is the last that the daemon told of, if that is known.
+	mode atomic.Pointer[string]
 }
 
-// Open implements [channelbase.Bridge]. It sets the mode every time, which also
-// shows whether the daemon still has the session.
+// observe notes a change of mode.
+func (s *session) observe(e event) {
+	switch {
+	case e.kind == "approval_mode_changed":
+		s.mode.Store(new(gjson.GetBytes(e.data, "data.next").Str))
+	case bytes.Contains(e.data, []byte(`current_mode_update"`)), bytes.Contains(e.data, []byte(`config_option_update"`)):
+		s.mode.Store(new(gjson.GetBytes(e.data, "data.update.currentModeId").Str))
+	}
+}
+
+// Open implements [channelbase.Bridge]. It sets the mode, which also shows whether
+// the daemon still has the session, unless a resting stream vouches for both.
 func (b *Bridge) Open(ctx context.Context, spec channelbase.SessionSpec) (router.SessionID, error) {
 	spec.Mode = cmp.Or(spec.Mode, channelbase.ModeAsk)
 	if err := b.supports(spec); err != nil {
@@ -62,6 +75,10 @@ func (b *Bridge) supports(spec channelbase.SessionSpec) error {
 
 func (b *Bridge) open(ctx context.Context, spec channelbase.SessionSpec) (*session, error) {
 	if s := b.find(spec.Resume); s != nil && s.spec.Cwd == spec.Cwd {
+		if mode := s.mode.Load(); mode != nil && *mode == string(spec.Mode) && b.rests(s) {
+			s.spec = spec
+			return s, nil
+		}
 		if err := b.setMode(ctx, s, spec.Mode); refused(err).status != http.StatusNotFound {
 			s.spec = spec
 			return s, err
@@ -79,11 +96,16 @@ func (b *Bridge) open(ctx context.Context, spec channelbase.SessionSpec) (*sessi
 }
 
 func (b *Bridge) setMode(ctx context.Context, s *session, mode channelbase.ApprovalMode) error {
+	s.mode.Store(nil)
 	reply, err := b.api.post(ctx, s.path+"/approval-mode", object{"mode": mode})
-	if err == nil && reply.Get("mode").Str != string(mode) {
+	if err != nil {
+		return err
+	}
+	if reply.Get("mode").Str != string(mode) {
 		return fmt.Errorf("the daemon did not confirm the mode %q", mode)
 	}
-	return err
+	s.mode.CompareAndSwap(nil, new(string(mode))) // what the stream has told meanwhile may be newer
+	return nil
 }
 
 // attach creates or resumes a session, and checks it. After a restart of the
@@ -190,6 +212,7 @@ func (b *Bridge) find(id router.SessionID) *session {
 func (b *Bridge) forget(id router.SessionID) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.resting[b.sessions[id]].close()
 	delete(b.sessions, id)
 }
 

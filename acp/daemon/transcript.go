@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -128,9 +129,15 @@ func (b *Bridge) recorded(ctx context.Context, s *session, prompt string) ([]gjs
 }
 
 // latest returns the updates that the session's last records would replay as.
+// A short page nearly always reaches back to the prompt or the last tool call,
+// where a long one would repeat earlier answers.
 func (b *Bridge) latest(ctx context.Context, s *session) ([]gjson.Result, error) {
 	ctx, cancel := b.withGrace(ctx)
 	defer cancel()
-	page, err := b.api.get(ctx, s.path+"/transcript?limit=16&direction=backward")
+	page, err := b.api.get(ctx, s.path+"/transcript?limit=4&direction=backward")
+	whole := strings.Contains(page.Raw, `"sessionUpdate":"user_message_chunk"`) || strings.Contains(page.Raw, `"sessionUpdate":"tool_call`)
+	if err == nil && !whole {
+		page, err = b.api.get(ctx, s.path+"/transcript?limit=16&direction=backward")
+	}
 	return page.Get("events.#.data").Array(), err
 }

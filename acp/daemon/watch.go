@@ -58,6 +58,9 @@ func (b *Bridge) Run(ctx context.Context) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.status.State = acp.StateStopped
+	for _, st := range b.resting {
+		st.hangUp()
+	}
 	return nil
 }
 
