@@ -174,5 +174,5 @@ func (c *ChannelBase) Resend(ctx context.Context, id int64) error {
 	if err != nil {
 		return err
 	}
-	return c.env.db.Write(ctx, func(tx *store.Tx) error { return c.outbox.wake(tx, room.ID) })
+	return c.env.db.Write(ctx, func(tx *store.Tx) error { return c.outbox.wake(tx, room.ID, nil) })
 }

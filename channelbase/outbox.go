@@ -114,7 +114,8 @@ func (o *outbox) insert(tx *store.Tx, l letter, parts []part) error {
 	if l.id == "" {
 		l.id = uuid.NewString()
 	}
-	for i, p := range parts {
+	for i := range parts {
+		p := &parts[i]
 		p.address, p.Index, p.Left = l.address, i, len(parts)-i-1
 		body, err := json.Marshal(p)
 		if err != nil {
@@ -126,7 +127,7 @@ func (o *outbox) insert(tx *store.Tx, l letter, parts []part) error {
 			return err
 		}
 	}
-	return o.wake(tx, l.chat.ID)
+	return o.wake(tx, l.chat.ID, &parcel{part: parts[0], post: l.id, purpose: l.purpose})
 }
 
 // split makes text safe to post and cuts it to the platform's size.

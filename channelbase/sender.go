@@ -2,6 +2,7 @@ package channelbase
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"time"
@@ -78,17 +79,23 @@ type parcel struct {
 	card               *storedCard // set if this attempt goes by a card
 }
 
-func (o *outbox) next(r store.Reader, chat ChatID) (p *parcel, more bool, err error) {
+// next reads a room's first unsent row. fresh, if not nil, has just been stored,
+// and need not be decoded again.
+func (o *outbox) next(r store.Reader, chat ChatID, fresh *parcel) (p *parcel, more bool, err error) {
 	err = store.Each(r, func(row store.Row) error {
 		if more = p != nil; more {
 			return nil
 		}
 		p = &parcel{chat: Chat{ID: chat}}
-		var body []byte
+		var body sql.RawBytes
 		err := row.Scan(&p.id, &p.turn, &p.purpose, &p.post, &p.createdAt, &p.retryAt, &p.retryIn, &p.attempts, &body,
 			&p.chat.Kind, &p.chat.Title, &p.chat.Peer, &p.replyHandle)
 		if err != nil {
 			return err
+		}
+		if fresh != nil && fresh.post == p.post && fresh.purpose == p.purpose && p.purpose != purposeClosing {
+			p.part = fresh.part
+			return nil
 		}
 		return json.Unmarshal(body, &p.part)
 	}, `SELECT o.id, o.turn, o.purpose, o.post, o.created_at, o.retry_at, o.retry_in, o.attempts, o.body, r.kind, r.title, r.peer, r.reply_handle
@@ -98,7 +105,7 @@ func (o *outbox) next(r store.Reader, chat ChatID) (p *parcel, more bool, err er
 }
 
 func (o *outbox) step(ctx context.Context, chat ChatID, woken <-chan struct{}) (more bool, err error) {
-	p, more, err := o.next(o.read(), chat)
+	p, more, err := o.next(o.read(), chat, nil)
 	if p == nil || err != nil {
 		return false, err
 	}
@@ -107,10 +114,10 @@ func (o *outbox) step(ctx context.Context, chat ChatID, woken <-chan struct{}) (
 
 // wake has a room's messages sent once tx commits. For an idle room it reads the
 // first of them there and then, which is cheaper than from outside the write.
-func (o *outbox) wake(tx *store.Tx, chat ChatID) error {
+func (o *outbox) wake(tx *store.Tx, chat ChatID, fresh *parcel) error {
 	first := o.step
 	if !o.db.Shared() && o.lanes.Busy(chat) == nil {
-		p, more, err := o.next(tx, chat)
+		p, more, err := o.next(tx, chat, fresh)
 		if p == nil || err != nil {
 			return err
 		}
@@ -161,7 +168,7 @@ func (o *outbox) attempt(ctx context.Context, p *parcel, more bool, woken <-chan
 		if p.purpose == purposeQuestion {
 			tx.Notify(p.post, "")
 		}
-		if err := o.calls.flush(tx); err != nil {
+		if err := o.calls.flushSometimes(tx); err != nil {
 			return err
 		}
 		if failure != nil {

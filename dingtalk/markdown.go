@@ -162,13 +162,13 @@ func titleOf(s string) string {
 	if first, _ := utf8.DecodeRuneInString(line); !unicode.IsLetter(first) || strings.ContainsAny(line, "*_`[<\\&~|") {
 		line = cmp.Or(firstWords([]byte(s)), line)
 	}
-	var words []string
+	words := make([]byte, 0, 2*maxTitle)
 	for word := range strings.FieldsFuncSeq(strings.ToValidUTF8(line, ""), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
-		if words = append(words, word); len(words) > maxTitle/2 { // each takes a byte and a space
+		if words = append(append(words, word...), ' '); len(words) > maxTitle+1 {
 			break
 		}
 	}
-	line = strings.Join(words, " ")
+	line = string(words[:max(0, len(words)-1)])
 	if measure(line) <= maxTitle {
 		return cmp.Or(line, ellipsis)
 	}

@@ -35,20 +35,25 @@ func (f *feature) briefingOf(turn *channelbase.Turn) *briefing {
 	return nil
 }
 
+// recollect reads what a starting turn's session knows. That costs less inside
+// the write that starts the turn than it would in brief.
+func (f *feature) recollect(tx *store.Tx, turn *channelbase.Turn) error {
+	b := &briefing{turn: turn.ID}
+	tx.AfterCommit(func() { f.briefings.Store(turn.Route, b) })
+	return store.Each(tx, func(row store.Row) error { return row.Scan(&b.version, &b.partial, &b.told) },
+		`SELECT version, partial, told FROM qtag_memory_sessions WHERE channel = $1 AND route = $2`, turn.Room.Channel, string(turn.Route))
+}
+
 // brief is the Context hook. Unless the memory has changed or did not fit, it
-// costs one look at the version and one row.
+// costs one look at the version.
 func (f *feature) brief(ctx context.Context, turn *channelbase.RunningTurn) ([]channelbase.Note, error) {
 	f.cache.dropIdle()
-	b := &briefing{turn: turn.ID, fresh: turn.Fresh()}
-	if !b.fresh {
-		err := store.Each(f.db.Read(ctx), func(row store.Row) error { return row.Scan(&b.version, &b.partial, &b.told) },
-			`SELECT version, partial, told FROM qtag_memory_sessions WHERE channel = $1 AND route = $2`, turn.Room.Channel, string(turn.Route))
-		if err != nil {
-			return nil, err
-		}
+	b := f.briefingOf(turn.Turn)
+	if b == nil || turn.Fresh() {
+		b = &briefing{turn: turn.ID, fresh: turn.Fresh()}
+		f.briefings.Store(turn.Route, b)
 	}
 	notes, err := f.notes(ctx, turn, b)
-	f.briefings.Store(turn.Route, b)
 	if err != nil && ctx.Err() == nil {
 		// The room can still be helped, and the session catches up once this is mended.
 		f.channel.Logger().Error("cannot read a room's memory", "ref", turn.ID, "chat", turn.Room.ID, "error", err)

@@ -49,6 +49,9 @@ func (f *feature) writer(event channelbase.Event) writer {
 }
 
 func (f *feature) record(tx *store.Tx, event channelbase.Event) error {
+	if event.Kind == channelbase.EventStarted {
+		return f.recollect(tx, event.Turn)
+	}
 	if event.Kind != channelbase.EventFinished {
 		return nil
 	}
