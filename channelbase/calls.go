@@ -13,7 +13,6 @@ import (
 type callCount struct {
 	*env
 	unsaved atomic.Int64
-	flushed time.Time // used only inside writes
 }
 
 func monthOf(t time.Time) string { return t.Format("2006-01") }
@@ -21,15 +20,6 @@ func monthOf(t time.Time) string { return t.Format("2006-01") }
 func (c *callCount) month() string { return monthOf(c.clock.Now().In(c.settings(Chat{}).Zone())) }
 
 func (c *callCount) add() { c.unsaved.Add(1) }
-
-// flushSometimes spares a busy channel a page on most of its commits.
-func (c *callCount) flushSometimes(tx *store.Tx) error {
-	if c.clock.Since(c.flushed).Abs() < time.Second {
-		return nil
-	}
-	c.flushed = c.clock.Now()
-	return c.flush(tx)
-}
 
 func (c *callCount) flush(tx *store.Tx) error {
 	calls := c.unsaved.Swap(0)

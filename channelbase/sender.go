@@ -168,7 +168,7 @@ func (o *outbox) attempt(ctx context.Context, p *parcel, more bool, woken <-chan
 		if p.purpose == purposeQuestion {
 			tx.Notify(p.post, "")
 		}
-		if err := o.calls.flushSometimes(tx); err != nil {
+		if err := o.calls.flush(tx); err != nil {
 			return err
 		}
 		if failure != nil {
