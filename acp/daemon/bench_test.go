@@ -61,7 +61,9 @@ func BenchmarkTurn(b *testing.B) {
 		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
 		return usage.Utime.Nano() + usage.Stime.Nano()
 	}
-	for name, bridge := range map[string]channelbase.Bridge{"stdio": stdio, "daemon": runBridge(b, config)} {
+	cold, err := daemon.New(config) // It is not run, so it keeps no stream: as for turns that are minutes apart.
+	require.NoError(b, err)
+	for name, bridge := range map[string]channelbase.Bridge{"stdio": stdio, "daemon-cold": cold, "daemon": runBridge(b, config)} {
 		for _, chunks := range []string{"1", "200"} {
 			b.Run(name+"/"+chunks+"chunks", func(b *testing.B) {
 				spec, began := channelbase.SessionSpec{Cwd: b.TempDir()}, cpu()

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -75,6 +76,11 @@ func (d diary) obey(t *acptest.Turn) {
 		const start, end = `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":%q,"update":` +
 			`{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"a long line `, `"}}}}`
 		t.WriteLine(padded(fmt.Sprintf(start, t.Session), end, size))
+	case "stream":
+		chunks, turn, _ := strings.Cut(subject, "_")
+		size, _ = strconv.Atoi(chunks)
+		t.Say(append(slices.Repeat([]string{"好的 ok "}, size-1), "("+turn+")")...)
+		t.Usage(1000, 20)
 	case "babble":
 		t.WriteLine("this is not JSON")
 		t.Say("babbled")

@@ -78,7 +78,7 @@ func (s *site) configure(file object) {
 	s.settings = s.Write(file)
 }
 
-func self(t *testing.T) string {
+func self(t testing.TB) string {
 	t.Helper()
 	path, err := os.Executable()
 	require.NoError(t, err)

@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -65,15 +64,6 @@ func (m *Model) Serve(t testing.TB, home, token string, variables map[string]str
 	}()
 	require.NotEmpty(t, d.URL, "the daemon did not start")
 	return d
-}
-
-// FreeAddress returns a loopback port that nothing listens on.
-func FreeAddress(t testing.TB) string {
-	t.Helper()
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 func (d *Daemon) get(path string) io.ReadCloser {
