@@ -163,14 +163,20 @@ func (p *Platform) write(s *socket, frame []byte) error {
 }
 
 func (p *Platform) deliver(d delivery) error {
-	s, err := p.pick(d.topic, d.frame, d.message)
-	if err != nil {
-		return err
+	for {
+		s, err := p.pick(d.topic, d.frame, d.message)
+		if err != nil {
+			return err
+		}
+		if p.write(s, p.frame("CALLBACK", d.topic, d.frame, d.data)) != nil {
+			p.forget(s) // It has closed since, and another may be open.
+			continue
+		}
+		if d.topic == topicMessages && p.config.RedeliverAfter > 0 && d.redeliveries < maxRedeliveries {
+			p.locked(func() { p.host.After(p.config.RedeliverAfter, func() { p.redeliver(s, d) }) })
+		}
+		return nil
 	}
-	if d.topic == topicMessages && p.config.RedeliverAfter > 0 && d.redeliveries < maxRedeliveries {
-		p.locked(func() { p.host.After(p.config.RedeliverAfter, func() { p.redeliver(s, d) }) })
-	}
-	return p.write(s, p.frame("CALLBACK", d.topic, d.frame, d.data))
 }
 
 func (p *Platform) redeliver(s *socket, d delivery) {

@@ -1,4 +1,4 @@
-// Package layout_test holds the rules on which package may import which.
+// Package layout_test holds the rules on imports, and checks the manual against the tree.
 package layout_test
 
 import (

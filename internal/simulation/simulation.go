@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -189,7 +190,7 @@ func (w *world) play(ctx context.Context, agent *channeltest.Agent, turn *channe
 		delete(w.busy, turn.Spec.Route)
 	}()
 
-	answer := ""
+	var answer strings.Builder
 	for _, n := range order {
 		t := asked[n]
 		if !turn.Work(ctx, t.work/2) {
@@ -207,8 +208,8 @@ func (w *world) play(ctx context.Context, agent *channeltest.Agent, turn *channe
 			return channelbase.ErrAgentDied
 		}
 		turn.Work(ctx, t.work/2)
-		answer += fmt.Sprintf("answer %d done. ", n)
+		fmt.Fprintf(&answer, "answer %d done. ", n)
 	}
-	turn.Text(answer)
+	turn.Text(answer.String())
 	return nil
 }
