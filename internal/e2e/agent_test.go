@@ -47,8 +47,11 @@ func (d diary) count(what, subject string) int {
 var orderForm = regexp.MustCompile(`do:(\w+) (\w+)`)
 
 func serveAgent(dir string) error {
-	agent := &acptest.Agent{Script: diary(dir).obey, Dir: filepath.Join(dir, "sessions"), NoHistory: true}
-	return agent.Serve(context.Background(), os.Stdin, os.Stdout)
+	return diary(dir).agent().Serve(context.Background(), os.Stdin, os.Stdout)
+}
+
+func (d diary) agent() *acptest.Agent {
+	return &acptest.Agent{Script: d.obey, Dir: filepath.Join(string(d), "sessions"), NoHistory: true}
 }
 
 func (d diary) obey(t *acptest.Turn) {

@@ -11,7 +11,6 @@ import (
 	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 
-	"qtag/acp/acptest"
 	"qtag/acp/daemon/daemontest"
 	"qtag/dingtalk/dingtalktest"
 	"qtag/gateway"
@@ -69,7 +68,7 @@ func settingsFor(b *testing.B, s *gatewaytest.Site, bridge string) string {
 	lockdown, err := gateway.Daemons(loaded, s.State)[0].Settings()
 	require.NoError(b, err)
 	fake := daemontest.New(daemontest.Config{
-		Agent: &acptest.Agent{Script: diary(notes).obey, NoHistory: true}, Token: "daemon-token", Workspace: b.TempDir(), Settings: lockdown,
+		Agent: diary(notes).agent(), Token: "daemon-token", Workspace: b.TempDir(), Settings: lockdown,
 	})
 	server.Config.Handler = fake
 	server.Start()
