@@ -25,13 +25,26 @@
 // Each is optional, and uses only the hooks that a host program has.
 //
 //   - [qtag/governor] has approvals, budgets, the audit trail and pause.
-//   - [qtag/scheduler] has jobs and webhooks.
+//   - [qtag/scheduler] has jobs and webhooks, and [qtag/scheduler/workdays] reads
+//     its calendar of holidays.
 //   - [qtag/memory] is each room's Markdown memory.
 //   - [qtag/toolserver] offers Go functions to the agent over MCP.
 //
-// # Test kits
+// # The gateway
 //
-// [qtag/dingtalk/dingtalktest] and [qtag/feishu/feishutest] are strict fakes of
-// the platforms, [qtag/acp/acptest] is a scripted agent, and
-// [qtag/channelbase/channeltest] runs a whole channel in memory.
+//   - [qtag/gateway] runs all of the above from a file that
+//     [qtag/gateway/settings] reads.
+//   - [qtag/gateway/admin] is the operators' API, and its client.
+//   - [qtag/gateway/console] puts that behind a token, with a web console, and
+//     [qtag/gateway/metrics] serves Prometheus.
+//
+// # Trying and testing
+//
+//   - [qtag/sandbox] runs a bot in a chat page on loopback, with no account.
+//   - [qtag/dingtalk/dingtalktest] and [qtag/feishu/feishutest] are strict fakes
+//     of the platforms, and [qtag/acp/daemon/daemontest] of qwen serve.
+//   - [qtag/acp/acptest] is a scripted agent.
+//   - [qtag/channelbase/channeltest] runs a whole channel in memory, and checks an
+//     adapter. [qtag/acp/bridgetest] checks a bridge.
+//   - [qtag/store/storetest] gives a test a store.
 package qtag

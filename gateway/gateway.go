@@ -6,7 +6,8 @@
 //	err = g.Run(ctx)
 //
 // A host adds its own commands, tools and hooks through [Config.Features]. Other
-// processes operate the gateway with [Connect] and package admin.
+// processes operate the gateway with [Connect] and package admin. [Gateway.Reload]
+// and [Gateway.Apply] change its settings while it runs.
 package gateway
 
 import (

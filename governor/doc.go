@@ -8,6 +8,7 @@
 // room in full and waits for /approve or /deny, under one of four policies.
 // Silence is a denial, and nothing is ever granted for more than one call. A
 // turn that nobody attends is denied whatever no rule allows.
+// [Approvals.UnderRules] holds a host's own Permit hook to the rules.
 //
 // # Budgets
 //

@@ -1,9 +1,10 @@
 // Package memory gives each room a memory that outlasts its sessions, and that
 // no other room can read.
 //
-// Make one [Memory] with [New] and list it among each channel's features.
-// Members then have /remember, /memory and /forget. With package toolserver the
-// agent has the tools remember, recall and forget.
+// Make one [Memory] with [New], list it among each channel's features, and call
+// [Memory.Run] beside the channels' own Run. Members then have /remember, /memory
+// and /forget. With package toolserver the agent has the tools remember, recall
+// and forget.
 //
 // # What the agent is told
 //

@@ -2,7 +2,8 @@
 // remembers that across restarts.
 //
 // A route is the unit of conversation: its turns share one session and run one
-// at a time. The [Scope] says which messages share a route.
+// at a time. The [Scope] says which messages share a route. A channel keeps its
+// routes in the store, unless it is given another [SessionRouter].
 package router
 
 import (

@@ -20,5 +20,6 @@
 // channel's policy, the room's [Settings], the job's workspace, and every
 // feature's Admit hook. A recurring run that is refused is skipped, with the
 // reason on the [Job]. A one-off waits for a refusal that will lapse, such as a
-// pause. Five failures in a row disable a job, and the room is told.
+// pause. Five failures in a row disable a job, and the room is told. A webhook
+// is held until such a refusal lapses, since its sender may never try again.
 package scheduler

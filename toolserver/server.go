@@ -8,6 +8,7 @@
 // therefore acts for the turn that is running there, in its room and with its
 // member's rights, whatever the model writes. The secrets are derived from a key
 // that lives as long as the Server, and a route's next session ends its last one's.
+// For an agent whose sessions share one token, see [Shared].
 package toolserver
 
 import (

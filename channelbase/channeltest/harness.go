@@ -1,5 +1,6 @@
 // Package channeltest runs a real channel, on a real store, between a platform
 // and an agent that live in memory. It is for testing features and hooks.
+// [Conform] checks an adapter of your own against a fake of its platform.
 //
 // Nothing in it touches the network, so inside [testing/synctest] hours pass at
 // once.

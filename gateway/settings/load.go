@@ -3,12 +3,14 @@
 // The file is JSON with comments and trailing commas. [Load] returns it as a
 // [File] with variables expanded and paths made absolute, or an [*Error] that
 // lists everything wrong with it, each problem with its line and field.
+// docs/settings.md describes the keys.
 //
 // The structs are the only list of keys. Beside "json", their tags say:
 //
 //	enum      the values allowed, which may be typed in any case
 //	holds     what a string is: "id", "credential", "url", "path", "program",
 //	          "database", "argument" or "variable"; all but an id have $VAR expanded
+//	scheme    that of a "url" typed without one, if it is not https
 //	need      "value" for a required key, "positive" for a number above zero
 //	platform  the one channel type that has a use for the key
 package settings
