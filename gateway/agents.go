@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -82,6 +83,9 @@ func agentConfig(file *settings.File, c settings.Channel) acp.Config {
 	}
 	if config.Command == nil {
 		config.Command = file.Agent.Command
+	}
+	if mode := cmp.Or(c.Agent.AskMode, file.Agent.AskMode); mode != "" {
+		config.Modes = map[channelbase.ApprovalMode]string{channelbase.ModeAsk: mode}
 	}
 	maps.Copy(config.Env, file.Agent.Env)
 	maps.Copy(config.Env, c.Agent.Env)

@@ -28,10 +28,8 @@ func (g *Gateway) newFeatures(ctx context.Context) (*features, error) {
 	var err error
 	f.Scheduler, err = scheduler.New(ctx, scheduler.Config{
 		Store: g.db, Record: f.Audit.Record, CheckPattern: governor.CheckCommandPattern, Logger: g.config.Logger, Clock: g.config.Clock,
-		Settings: func(room channelbase.Room) scheduler.Settings { return g.settings().SchedulingIn(room) },
-		MayApprove: func(ctx context.Context, room channelbase.Room, member channelbase.Member, _ channelbase.Role) (bool, error) {
-			return f.Approvals.MayApprove(ctx, room, member.ID)
-		},
+		Settings:   func(room channelbase.Room) scheduler.Settings { return g.settings().SchedulingIn(room) },
+		MayApprove: f.Approvals.MayApprove,
 	})
 	if err != nil {
 		return nil, err

@@ -125,6 +125,7 @@ func TestChannelsWithEqualAgentSettingsShareAnAgent(t *testing.T) {
 		"b": site.Channel(object{"clientId": "b", "excludeTools": []string{"y", "x"}}),
 		"c": site.Channel(object{"clientId": "c"}),
 		"d": site.Channel(object{"clientId": "d", "allowMcpServers": []string{}}),
+		"e": site.Channel(object{"clientId": "e", "agent": object{"askMode": "careful"}}),
 	}}))
 	require.NoError(t, err)
 	defer g.Close()
@@ -134,7 +135,7 @@ func TestChannelsWithEqualAgentSettingsShareAnAgent(t *testing.T) {
 	for _, agent := range status.Agents {
 		shared = append(shared, agent.Channels)
 	}
-	assert.Equal(t, [][]string{{"a", "b"}, {"c"}, {"d"}}, shared)
+	assert.Equal(t, [][]string{{"a", "b"}, {"c"}, {"d"}, {"e"}}, shared)
 }
 
 func TestARateThatIsLeftOutStaysThePlatforms(t *testing.T) {

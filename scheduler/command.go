@@ -81,7 +81,7 @@ func (s *Scheduler) mayAllow(ctx context.Context, call *channelbase.Invocation, 
 	if len(patterns) == 0 {
 		return nil
 	}
-	may, err := s.config.MayApprove(ctx, call.Room, call.Sender, call.Role)
+	may, err := s.config.MayApprove(ctx, call.Room, call.Sender.ID)
 	if err == nil && !may {
 		return refuse(channelbase.ReasonNotOperator, say.mayNotAllow)
 	}

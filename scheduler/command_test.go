@@ -180,8 +180,8 @@ func TestAllowTakesAnApproverAndAValidPattern(t *testing.T) {
 
 		w.Stop()
 		w.configure = func(config *scheduler.Config, _ *channelbase.Config) {
-			config.MayApprove = func(_ context.Context, _ channelbase.Room, member channelbase.Member, _ channelbase.Role) (bool, error) {
-				return member.ID == "bob", nil
+			config.MayApprove = func(_ context.Context, _ channelbase.Room, member channelbase.UserID) (bool, error) {
+				return member == "bob", nil
 			}
 			config.CheckPattern = func(string) error { return errors.New("it holds two commands") }
 		}
@@ -190,6 +190,11 @@ func TestAllowTakesAnApproverAndAValidPattern(t *testing.T) {
 		for _, command := range []string{add, "/schedule run " + string(w.all()[0].ID), "/schedule enable " + string(w.all()[0].ID)} {
 			assert.Contains(t, w.ask("carol", command), "Only someone who may approve")
 		}
+
+		w.Stop()
+		w.configure = func(config *scheduler.Config, _ *channelbase.Config) { config.MayApprove = nil }
+		w.Start()
+		assert.Contains(t, w.ask("carol", add), "Only someone who may approve", "by default nobody may")
 	}, withAdmin)
 }
 

@@ -32,8 +32,8 @@ type Config struct {
 	// returns. It is also called inside writes, and must be quick.
 	Settings func(room channelbase.Room) Settings
 	// MayApprove says whether a member may give a job commands to run unasked.
-	// By default operators may.
-	MayApprove func(ctx context.Context, room channelbase.Room, member channelbase.Member, role channelbase.Role) (bool, error)
+	// Pass the method of the approvals in use. By default nobody may.
+	MayApprove func(ctx context.Context, room channelbase.Room, member channelbase.UserID) (bool, error)
 	// CheckPattern says what is wrong with one of those commands' patterns. By
 	// default any that is not blank will do.
 	CheckPattern func(pattern string) error
@@ -54,9 +54,7 @@ func (c Config) withDefaults() Config {
 		c.Settings = func(channelbase.Room) Settings { return Settings{} }
 	}
 	if c.MayApprove == nil {
-		c.MayApprove = func(_ context.Context, _ channelbase.Room, _ channelbase.Member, role channelbase.Role) (bool, error) {
-			return role >= channelbase.RoleOperator, nil
-		}
+		c.MayApprove = func(context.Context, channelbase.Room, channelbase.UserID) (bool, error) { return false, nil }
 	}
 	if c.Dispatcher == nil {
 		c.Dispatcher = func(channel *channelbase.ChannelBase) channelbase.Dispatcher { return channel }

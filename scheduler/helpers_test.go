@@ -85,6 +85,10 @@ func (w *world) assemble(h *channeltest.Harness, channel *channelbase.Config) {
 		w.locked(func() { s = w.settings })
 		return s
 	}}
+	config.MayApprove = func(ctx context.Context, room channelbase.Room, member channelbase.UserID) (bool, error) {
+		access, err := w.Channel.Access(ctx, room.Chat, member)
+		return access.Role >= channelbase.RoleOperator, err
+	}
 	if w.configure != nil {
 		w.configure(&config, channel)
 	}

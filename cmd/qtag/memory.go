@@ -20,7 +20,9 @@ func memoryCommand() *cobra.Command {
 	cmd := command("memory <channel> <room>", "Print a room's memory, or change it")
 	cmd.Flags().StringVar(&change.Content, "append", "", "add this `fact`")
 	source := cmd.Flags().String("replace", "", "replace the memory with this `file`, or with standard input for -")
+	cmd.Flags().StringVar(&change.Revision, "revision", "", "with --replace, refuse if the memory has changed since --json showed this `revision`")
 	cmd.MarkFlagsMutuallyExclusive("append", "replace")
+	cmd.MarkFlagsMutuallyExclusive("append", "revision")
 	cmd.Flags().Bool("json", false, "print JSON")
 
 	read := perform(admin.ReadMemory, func(args []string) admin.MemoryRef { return admin.MemoryRef{Place: placeArgs(args)} },

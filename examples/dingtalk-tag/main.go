@@ -121,7 +121,9 @@ func serve(ctx context.Context, platform dingtalk.Config, agent acp.Config, conf
 	pauses, pausesErr := governor.NewPauses(ctx, governor.PauseConfig{Store: db, Audit: audit})
 	budgets, budgetsErr := governor.NewBudgets(ctx, governor.BudgetConfig{Store: db, Audit: audit, Process: daily})
 	approvals, approvalsErr := governor.NewApprovals(ctx, governor.ApprovalsConfig{Store: db, Audit: audit})
-	jobs, jobsErr := scheduler.New(ctx, scheduler.Config{Store: db, CheckPattern: governor.CheckCommandPattern, Logger: config.Logger})
+	jobs, jobsErr := scheduler.New(ctx, scheduler.Config{
+		Store: db, MayApprove: approvals.MayApprove, CheckPattern: governor.CheckCommandPattern, Logger: config.Logger,
+	})
 	notes, notesErr := memory.New(ctx, memory.Config{Store: db, StateDir: config.StateDir, Logger: config.Logger})
 	tools, toolsErr := toolserver.New(toolserver.Config{Logger: config.Logger})
 	if err := errors.Join(adapterErr, bridgeErr, auditErr, pausesErr, budgetsErr, approvalsErr, jobsErr, notesErr, toolsErr); err != nil {

@@ -77,6 +77,7 @@ func (f *File) checkDaemons(d *decoder) {
 	const inItsSettings = "put it in the daemon's own settings"
 	refuseChild := func(a Agent, at Path) {
 		refuse(at.Key("command"), a.Command != nil, "qtag does not start it, so remove either this or the daemon")
+		refuse(at.Key("askMode"), a.AskMode != "", "a daemon's ask mode is known")
 		refuse(at.Key("env"), len(a.Env) > 0, "start the daemon with these variables")
 	}
 	if f.Agent.Daemon != nil {

@@ -62,7 +62,9 @@ type Agent struct {
 	Command []string `json:"command,omitzero" holds:"program"`
 	// Env adds to its environment.
 	Env map[string]string `json:"env,omitzero" holds:"variable"`
-	// Daemon takes the place of both.
+	// AskMode is the agent's name for the mode in which it asks before tools, if qtag does not know it.
+	AskMode string `json:"askMode,omitzero"`
+	// Daemon takes the place of the others.
 	Daemon *Daemon `json:"daemon,omitzero"`
 }
 
