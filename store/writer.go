@@ -8,10 +8,16 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
-// maxBatch bounds how long the first write of a group waits for the last.
-const maxBatch = 256
+const (
+	// maxBatch bounds how long the first write of a group waits for the last.
+	maxBatch = 256
+	// A group of plenty gains little from waiting for more.
+	plenty        = 64
+	longestGather = time.Millisecond
+)
 
 type write struct {
 	change func(*Tx) error
@@ -19,8 +25,8 @@ type write struct {
 	done   chan struct{}
 }
 
-// writer commits whatever is waiting as one group. It has no timer, so a lone
-// write is not delayed. Its goroutine stays, as regrowing the stack that SQLite
+// writer commits whatever is waiting as one group. A lone write is not
+// delayed. Its goroutine stays, as regrowing the stack that SQLite
 // needs would cost more than most writes.
 type writer struct {
 	driver    Driver
@@ -62,6 +68,7 @@ func (w *writer) submit(change func(*Tx) error) error {
 
 func (w *writer) drain() {
 	for batch := w.take(); len(batch) > 0; batch = w.take() {
+		began := time.Now()
 		err := w.commit(batch)
 		if w.failing.Store(err != nil); err != nil {
 			err = fmt.Errorf("store: %w", err)
@@ -74,6 +81,11 @@ func (w *writer) drain() {
 				write.err = fmt.Errorf("%w: %w", ErrDisk, write.err)
 			}
 			close(write.done)
+		}
+		// In a crowd, a short pause makes the next group larger and its sync cheaper
+		// for each. The pause follows the cost of a commit, as what it can save does.
+		if len(batch) > 1 && len(batch) < plenty {
+			time.Sleep(min(2*time.Since(began), longestGather))
 		}
 	}
 }
