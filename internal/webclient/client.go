@@ -10,6 +10,7 @@ package webclient
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
@@ -71,6 +72,7 @@ func New(base *http.Client) *Client {
 			Proxy:               http.ProxyFromEnvironment,
 			DialContext:         (&net.Dialer{Timeout: Timeout}).DialContext,
 			TLSHandshakeTimeout: Timeout,
+			TLSClientConfig:     &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(0)},
 			MaxConnsPerHost:     connectionsPerHost,
 			MaxIdleConnsPerHost: connectionsPerHost,
 			// Below the usual minute of a load balancer, because a send on a
