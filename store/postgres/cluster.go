@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/jonboulle/clockwork"
@@ -105,27 +106,31 @@ func (c *cluster) listen(hear func(store.Notice)) error {
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
-	return conn.Raw(func(raw any) error {
-		session := raw.(*stdlib.Conn).Conn()
-		_, err := session.Exec(c.ctx, "LISTEN "+c.channel())
-		if err == nil {
-			hear(store.Notice{})
-		}
-		for err == nil {
-			quiet, cancel := context.WithTimeout(c.ctx, c.LeaseTime)
-			notification, _ := session.WaitForNotification(quiet)
+	// A listening session must not return to the pool.
+	defer func() { _ = conn.Raw(func(any) error { return driver.ErrBadConn }) }()
+	// The wait is outside Raw, whose lock is also needed to close any statement that
+	// was once prepared here. Nobody else uses the session while conn is held.
+	var session *pgx.Conn
+	if err := conn.Raw(func(raw any) error { session = raw.(*stdlib.Conn).Conn(); return nil }); err != nil {
+		return err
+	}
+	_, err = session.Exec(c.ctx, "LISTEN "+c.channel())
+	if err == nil {
+		hear(store.Notice{})
+	}
+	for err == nil {
+		quiet, cancel := context.WithTimeout(c.ctx, c.LeaseTime)
+		notification, _ := session.WaitForNotification(quiet)
+		cancel()
+		if notification == nil { // silence, or a dead connection
+			check, cancel := context.WithTimeout(c.ctx, c.LeaseTime)
+			err = session.Ping(check)
 			cancel()
-			if notification == nil { // silence, or a dead connection
-				check, cancel := context.WithTimeout(c.ctx, c.LeaseTime)
-				err = session.Ping(check)
-				cancel()
-			} else if origin, notice := decodeNotice(notification.Payload); origin != c.origin {
-				hear(notice)
-			}
+		} else if origin, notice := decodeNotice(notification.Payload); origin != c.origin {
+			hear(notice)
 		}
-		return errors.Join(err, driver.ErrBadConn) // a listening session must not return to the pool
-	})
+	}
+	return err
 }
 
 // Outlast implements [store.Cluster]. So an outage is either unseen by a running
